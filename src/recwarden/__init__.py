@@ -1,0 +1,27 @@
+"""Measure how cheaply a sequential recommender can be copied through its top-k API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from recwarden.auditing.pipeline import audit
+    from recwarden.data.reading import read_log
+    from recwarden.errors import RecwardenError
+    from recwarden.models.fitting import train
+    from recwarden.models.recommender import load
+
+# Loaded on first use, so that reading a log or printing help does not pay for torch.
+_HOMES = {
+    "RecwardenError": "recwarden.errors",
+    "audit": "recwarden.auditing.pipeline",
+    "load": "recwarden.models.recommender",
+    "read_log": "recwarden.data.reading",
+    "train": "recwarden.models.fitting",
+}
+__all__ = ["RecwardenError", "audit", "load", "read_log", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'recwarden' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""One audit: its config, run folder, metrics and report."""

@@ -1,0 +1,1 @@
+"""Logs as a catalogue and ragged histories, and their splits."""

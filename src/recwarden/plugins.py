@@ -1,0 +1,47 @@
+"""Finding a component by its registered name, or as `file.py:name` in the user's own file."""
+
+import importlib.util
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from recwarden.errors import RecwardenError
+from recwarden.files import digest
+
+
+def is_file_reference(name: str) -> bool:
+    return name.rpartition(":")[0].endswith(".py")
+
+
+def load_from_file(reference: str) -> Any:
+    """Run the file of `file.py:name`, once per process, and return its `name`. It can import its neighbours."""
+    file, _, name = reference.rpartition(":")
+    path = Path(file).resolve()
+    module_name = f"recwarden_plugin_{digest(str(path))}"
+    if module_name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(module_name, path)
+        if spec is None or spec.loader is None or not path.is_file():
+            raise RecwardenError(f"no such Python file: {file}")
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[module_name]
+            raise
+    if not hasattr(sys.modules[module_name], name):
+        raise RecwardenError(f"{file} defines no {name!r}")
+    return getattr(sys.modules[module_name], name)
+
+
+def resolve(kind: str, name: str, registry: Mapping[str, str]) -> Any:
+    """The `kind` of component called `name`. `registry` maps built-in names to `module:attribute`."""
+    if is_file_reference(name):
+        return load_from_file(name)
+    if name not in registry:
+        raise RecwardenError(f"unknown {kind} {name!r}: choose {', '.join(registry)}, or give file.py:Class")
+    module, attribute = registry[name].split(":")
+    return getattr(import_module(module), attribute)

@@ -1,0 +1,1 @@
+"""Anything that answers calls, and the oracle that meters them."""

@@ -1,0 +1,74 @@
+"""What a target is."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+
+from recwarden.data.catalogue import Catalogue
+from recwarden.data.histories import Histories, Ints
+from recwarden.errors import RecwardenError
+
+
+class TargetStoppedError(RecwardenError):
+    """The target refused or failed for too long. What it answered before still counts."""
+
+
+class Meter(Protocol):
+    """The oracle's side of one batch of calls. `rows` index the histories of that batch. Use it from one thread."""
+
+    def charge(self, rows: Ints) -> Ints:
+        """Pay, on disk, for one attempt at `rows`. Returns the leading rows that the budget covers: send only those."""
+
+    def record(self, rows: Ints, lists: Ints) -> None:
+        """Store `[len(rows), k]` answers on disk."""
+
+
+class Session(Protocol):
+    """A batch of histories that a target keeps between calls, so that it need not read each one again."""
+
+    def append(self, items: Ints) -> None:
+        """Add one item to each of the first `len(items)` histories. The other histories have ended."""
+
+    def top_k(self, k: int) -> Ints:
+        """The lists of the histories that have not ended."""
+
+
+class Target(ABC):
+    """A recommender as an outsider sees it. A list is item indices, best first, filled up with `MISSING`."""
+
+    catalogue: Catalogue
+    description: str
+    """A few words for the report. No secrets."""
+    identity: str
+    """Changes when the target does, as far as can be told, so that a run never resumes against another one."""
+    batch_size: int = 256
+
+    @abstractmethod
+    def top_k(self, histories: Histories, k: int) -> Ints:
+        """`[len(histories), k]`. No history is empty."""
+
+    def ask(self, histories: Histories, k: int, meter: Meter) -> None:
+        """Answer each history: charge every attempt before it is made, and record each answer as it arrives.
+
+        Returns early when the budget is spent. Raises `TargetStoppedError` when the target no longer answers.
+        """
+        for start in range(0, len(histories), self.batch_size):
+            rows = meter.charge(np.arange(start, min(start + self.batch_size, len(histories))))
+            if not len(rows):
+                return
+            meter.record(rows, self.top_k(histories.take(rows), k))
+
+    def session(self, openings: Histories, steps: int) -> Session | None:
+        """A quicker way to grow `openings` by up to `steps` items each, if the target has one."""
+        return None
+
+    def announce(self, calls: int) -> None:  # noqa: B027
+        """Tell the user what `calls` calls will mean for this target, before the first is made."""
+
+    def remarks(self) -> list[str]:
+        """What the report should say about the answers so far, such as how many held unknown ids."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Release connections and processes."""
