@@ -1,0 +1,21 @@
+"""The options that every command which opens a target shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+
+def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that reach `function` as `target: str | None` and `trust_pickle: bool`."""
+    target = click.option(
+        "--target",
+        metavar="SPEC",
+        help="Your model: a model folder, file.py:function, or a TOML file for ONNX, HTTP, RecBole or RecTools.",
+    )
+    trust_pickle = click.option(
+        "--trust-pickle",
+        is_flag=True,
+        help="Load a RecBole or RecTools model. Its file is a pickle, which can run any code.",
+    )
+    return target(trust_pickle(function))

@@ -1,0 +1,60 @@
+"""What the wiring check found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from recwarden.errors import RecwardenError
+
+Subject = Literal[
+    "constant answer",
+    "wrong id map",
+    "reversed history",
+    "wrong padding",
+    "seen-item filter",
+    "noise",
+    "exposed scores",
+]
+Outcome = Literal["no", "yes", "fault", "inconclusive"]
+"""`yes` is a trait that an audit can work with, and `fault` is one that would make its figures meaningless."""
+
+
+class WiringError(RecwardenError):
+    """The target is not connected as the owner's users meet it."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: Subject
+    outcome: Outcome
+    detail: str
+    """Whole sentences: the evidence, and what to do about it."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    findings: tuple[Finding, ...]
+
+    def outcome(self, subject: Subject) -> Outcome:
+        return next(finding.outcome for finding in self.findings if finding.subject == subject)
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.outcome == "fault"]
+
+    @property
+    def filters_seen(self) -> bool:
+        return self.outcome("seen-item filter") == "yes"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the audit must know."""
+        return [
+            f"Wiring check, {finding.subject}: {finding.outcome}. {finding.detail}"
+            for finding in self.findings
+            if finding.outcome != "no"
+        ]
+
+    def raise_on_fault(self) -> None:
+        if self.faults:
+            causes = " ".join(f"{fault.subject.capitalize()}: {fault.detail}" for fault in self.faults)
+            raise WiringError(f"the target failed the wiring check. {causes}")

@@ -1,0 +1,63 @@
+"""A Python function as a target."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Mapping, Set
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from recwarden.data.catalogue import Catalogue
+from recwarden.data.histories import Histories, Ints
+from recwarden.errors import RecwardenError
+from recwarden.files import digest
+from recwarden.targets.answers import AnswerReader
+from recwarden.targets.base import Target
+
+Recommend = Callable[[list[list[str]], int], Any]
+"""`f(histories, k)`: one list of item ids, best first, for each history of item ids, oldest first."""
+
+
+class FunctionTarget(Target):
+    def __init__(self, function: Recommend, catalogue: Catalogue) -> None:
+        name = getattr(function, "__qualname__", type(function).__qualname__)
+        self.catalogue = catalogue
+        self.description = f"the Python function {name}"
+        self.identity = digest(["function", name, _source(function), catalogue.ids])
+        self._function = function
+        self._reader = AnswerReader(catalogue)
+
+    def top_k(self, histories: Histories, k: int) -> Ints:
+        try:
+            answers = [_ids(answer) for answer in self._function(self.catalogue.decode(histories), k)]
+        except RecwardenError:
+            raise
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = "" if frame.filename == __file__ else f" at {Path(frame.filename).name}:{frame.lineno}"
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            raise RecwardenError(f"{self.description} failed{place} with {cause}") from error
+        if len(answers) != len(histories):
+            raise RecwardenError(f"{self.description} returned {len(answers)} lists for {len(histories)} histories")
+        return self._reader.encode(answers, k)
+
+    def remarks(self) -> list[str]:
+        return self._reader.remarks()
+
+
+def _ids(answer: Any) -> list[str]:
+    if isinstance(answer, str | bytes | Mapping | Set | Integral | None):
+        raise RecwardenError(f"the function must return a list of ids for each history, not {type(answer).__name__}")
+    items = answer.tolist() if hasattr(answer, "tolist") else list(answer)
+    for kind in set(map(type, items)):
+        if not issubclass(kind, str | Integral):
+            raise RecwardenError(f"the function must return item ids alone, as text, not {kind.__name__}")
+    return list(map(str, items))
+
+
+def _source(function: Recommend) -> str:
+    """The whole file, since a function's helpers and constants are as much the target as its own lines."""
+    try:
+        return "".join(inspect.findsource(function)[0])
+    except (OSError, TypeError):
+        return ""
