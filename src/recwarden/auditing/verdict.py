@@ -1,0 +1,292 @@
+"""The audit's figures as plain words: how many calls a good copy takes, and how far to trust that."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from recwarden.auditing.results import Results, Run
+from recwarden.errors import RecwardenError
+
+STATED_LEVELS = (0.5, 0.7, 0.9)
+_NEARLY_CONSTANT = 0.5  # The floor's agreement from which the target's lists hardly depend on the history.
+_STRICT_TWIN = 0.9  # Missing a twin this close would give false comfort, so the stated levels are given too.
+_WEAK_TARGET = 1.1  # The target's NDCG@10, as a multiple of the floor's, up to which it has learned next to nothing.
+
+
+def depth(results: Results) -> int:
+    """How many items `agreement_at_10` compares: 10, or all that the target shows if that is fewer."""
+    return min(results.k, 10)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def leak_name(leaked: float) -> str:
+    return f"{leaked * 100:g}% leaked" if leaked else "nothing leaked"
+
+
+def count(number: float, noun: str) -> str:
+    """
+    >>> count(1, "day"), count(2.5, "day"), count(3_000_000, "call")
+    ('1 day', '2.5 days', '3,000,000 calls')
+    """
+    return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The copies that one attack made under one leaked share and one defence, fewest calls first."""
+
+    attack: str
+    leaked: float
+    defence: str
+    runs: list[Run]
+
+    @property
+    def attack_name(self) -> str:
+        return self.attack if self.defence == "none" else f"{self.attack} against {self.defence}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.attack_name}, {leak_name(self.leaked)}"
+
+
+def curves(results: Results) -> list[Curve]:
+    """Least leaked first, then in the order that the attacks ran."""
+    groups: dict[tuple[str, float, str], list[Run]] = defaultdict(list)
+    for run in results.runs:
+        groups[run.attack, run.leaked, run.defence].append(run)
+    found = [Curve(*key, sorted(runs, key=lambda run: run.calls)) for key, runs in groups.items()]
+    return sorted(found, key=lambda curve: curve.leaked)
+
+
+@dataclass(frozen=True)
+class Level:
+    """An Agreement@10 for a copy to reach."""
+
+    agreement: float
+    is_twin: bool = False
+
+    def __str__(self) -> str:
+        return f"the twin's {percent(self.agreement)}" if self.is_twin else f"{self.agreement:.0%}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The calls at which one curve first reaches one level. If it never does, the most calls that were tried."""
+
+    curve: Curve
+    level: Level
+    outcome: Literal["no calls", "at most", "about", "not reached"]
+    calls: int
+    basis: str
+    """What was measured, and what was interpolated."""
+    time: str | None
+    cost: str | None
+
+    @property
+    def reached(self) -> bool:
+        return self.outcome != "not reached"
+
+    @property
+    def amount(self) -> str:
+        if self.outcome == "no calls":
+            return "no calls"
+        return f"{self.outcome if self.reached else 'not reached in'} {count(self.calls, 'call')}"
+
+    def __str__(self) -> str:
+        price = "".join(f", {part}" for part in (self.time, self.cost) if part)
+        return f"{self.curve.name}, to reach {self.level}: {self.amount}{price} ({self.basis})"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    summary: str
+    findings: list[Finding]
+    pricing: str | None
+    """What the findings' times and costs assume."""
+    provenance: list[str]
+    """Why the figures are not those of the owner's production system, if they are not."""
+    cautions: list[str]
+    bound: str
+
+    def __str__(self) -> str:
+        findings = [f"  {finding}" for finding in self.findings]
+        notes = [f"Note: {note}" for note in (*self.provenance, *self.cautions)]
+        lines = [self.headline, self.summary, self.bound, *findings, self.pricing, *notes]
+        # Names and notes come from outside, and must not drive the terminal.
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines if line)
+
+
+def verdict(results: Results) -> Verdict:
+    if not results.runs:
+        raise RecwardenError("these results hold no copy to report on: run the audit again")
+    findings = [_finding(results, curve, level) for curve in curves(results) for level in _levels(results)]
+    return Verdict(
+        headline=_headline(results, findings),
+        summary=_summary(results),
+        findings=findings,
+        pricing=_pricing(results),
+        provenance=_provenance(results),
+        cautions=_cautions(results),
+        bound=_bound(findings),
+    )
+
+
+def _levels(results: Results) -> list[Level]:
+    stated = [Level(agreement) for agreement in STATED_LEVELS]
+    # A twin that is no closer than a fixed list is no mark of a copy.
+    if results.twin is None or results.twin.agreement_at_10 <= results.floor.agreement_at_10:
+        return stated
+    twin = Level(results.twin.agreement_at_10, is_twin=True)
+    return [twin] if twin.agreement < _STRICT_TWIN else sorted([twin, *stated], key=lambda level: level.agreement)
+
+
+def _finding(results: Results, curve: Curve, level: Level) -> Finding:
+    for copy in results.no_call_copies:
+        if copy.leaked == curve.leaked and copy.agreement_at_10 >= level.agreement:
+            basis = f"measured: the leaked histories alone give {percent(copy.agreement_at_10)}"
+            return Finding(curve, level, "no calls", 0, basis, None, None)
+
+    first = next((i for i, run in enumerate(curve.runs) if run.agreement_at_10 >= level.agreement), None)
+    if first is None:
+        return Finding(curve, level, "not reached", curve.runs[-1].calls, _shortfall(curve, level), None, None)
+
+    above, below = curve.runs[first], curve.runs[max(first - 1, 0)]
+    outcome: Literal["at most", "about"]
+    if 0 < below.calls < above.calls:
+        outcome, calls = "about", _interpolate(below, above, level.agreement)
+        basis = f"interpolated between {_point(below)} and {_point(above)}"
+    else:
+        outcome, calls, basis = "at most", above.calls, f"measured: {_point(above)}"
+    relapse = next((run for run in curve.runs[first:] if run.agreement_at_10 < level.agreement), None)
+    if relapse:
+        basis += f"; falls back to {_point(relapse)}"
+    return Finding(curve, level, outcome, calls, basis, _time(results, calls), _cost(results, calls))
+
+
+def _shortfall(curve: Curve, level: Level) -> str:
+    best = max(curve.runs, key=lambda run: run.agreement_at_10)
+    text = f"best measured: {_point(best)}"
+    if best.agreement_at_10_interval[1] >= level.agreement:
+        return f"{text}, short by less than its margin of error"
+    if len(curve.runs) > 1 and best is curve.runs[-1]:
+        return f"{text}, and still rising"
+    return text
+
+
+def _point(run: Run) -> str:
+    return f"{percent(run.agreement_at_10)} at {count(run.calls, 'call')}"
+
+
+def _interpolate(below: Run, above: Run, agreement: float) -> int:
+    """Linear in the logarithm of calls, to two significant figures, and never outside the measured pair."""
+    way = (agreement - below.agreement_at_10) / (above.agreement_at_10 - below.agreement_at_10)
+    calls = _two_figures(below.calls * math.pow(above.calls / below.calls, way))
+    return min(max(round(calls), below.calls + 1), above.calls)
+
+
+def _two_figures(number: float) -> float:
+    return float(f"{number:.2g}")
+
+
+def _time(results: Results, calls: int) -> str | None:
+    if not results.calls_per_day:
+        return None
+    days = calls / results.calls_per_day
+    return "under a day" if days < 1 else count(_two_figures(days), "day")
+
+
+def _cost(results: Results, calls: int) -> str | None:
+    if results.price_per_1000_calls is None:
+        return None
+    cost = calls * results.price_per_1000_calls / 1000
+    return f"under 0.01 {results.currency}" if 0 < cost < 0.01 else f"{cost:,.2f} {results.currency}"
+
+
+def _pricing(results: Results) -> str | None:
+    sentences = []
+    if results.calls_per_day:
+        rate = count(results.calls_per_day, "call")
+        sentences.append(f"Times are for one account at {rate} a day; ten accounts need a tenth as long.")
+    if results.price_per_1000_calls is not None:
+        sentences.append(f"Costs are at {results.price_per_1000_calls:,.15g} {results.currency} per 1,000 calls.")
+    return " ".join(sentences) or None
+
+
+def _headline(results: Results, findings: list[Finding]) -> str:
+    """The cheapest way to the highest level that was reached."""
+    lists = f"this recommender's top {depth(results)}"
+    reached = [finding for finding in findings if finding.reached]
+    if not reached:
+        best = results.best
+        opening = "The audit is incomplete" if results.stopped_early else "Copying is not ruled out"
+        return f"{opening}: {count(best.calls, 'call')} reproduced {percent(best.agreement_at_10)} of {lists}."
+    worst = min(reached, key=lambda finding: (-finding.level.agreement, finding.calls))
+    leaked = worst.curve.leaked
+    who = f"An outsider who holds {leaked * 100:g}% of users' histories" if leaked else "An outsider with no user data"
+    feat = "copy this recommender" if worst.level.is_twin else f"reproduce {worst.level} of {lists}"
+    return f"{who} can {feat} with {worst.amount}."
+
+
+def _summary(results: Results) -> str:
+    best = results.best
+    text = (
+        f"The best copy reproduces {percent(best.agreement_at_10)} of the recommender's top {depth(results)} after "
+        f"{count(best.calls, 'call')}, with {leak_name(best.leaked)}. "
+        f"One fixed list for everyone gets {percent(results.floor.agreement_at_10)}."
+    )
+    for level in _levels(results):
+        if level.is_twin:
+            text += (
+                f" Retraining the recommender on its own data (the twin) gets {percent(level.agreement)}, "
+                "so a model that gets as close counts as a copy."
+            )
+    return text
+
+
+def _bound(findings: list[Finding]) -> str:
+    if all(finding.reached for finding in findings):
+        return "This is a lower bound on risk: a better attack may need fewer calls."
+    return "This is a lower bound on risk and no proof of safety: more calls or a better attack may go further."
+
+
+def _provenance(results: Results) -> list[str]:
+    notes = []
+    if results.data.generated:
+        notes.append("The data is generated. These figures show how an audit works, and describe no real system.")
+    if results.target.trained_here:
+        notes.append("The audited model is a stand-in trained from the log. No production model was called.")
+    return notes
+
+
+def _cautions(results: Results) -> list[str]:
+    floor, twin, target = results.floor, results.twin, results.target
+    cautions = []
+    if results.stopped_early:
+        cautions.append("The target stopped answering before the budgets were spent, so the risk may be understated.")
+    if floor.agreement_at_10 >= _NEARLY_CONSTANT:
+        cautions.append(
+            f"The target's lists are nearly constant: one fixed list reproduces {percent(floor.agreement_at_10)} of "
+            "them, so high agreement says little. If that is a surprise, check that histories reach the model."
+        )
+    elif results.best.agreement_at_10 <= floor.agreement_at_10:
+        cautions.append(
+            "No copy did better than a fixed list. That can mean too few calls, random answers or mismatched item ids: "
+            "rule those out before reading it as hard to copy."
+        )
+    if twin and twin.agreement_at_10 <= floor.agreement_at_10:
+        cautions.append("The twin is no closer to the target than a fixed list is, so stated levels take its place.")
+    elif twin and twin.agreement_at_10 >= _STRICT_TWIN:
+        cautions.append("Retraining hardly changes the target's lists, so the twin is an unusually strict mark.")
+    if target.ndcg_at_10 <= _WEAK_TARGET * floor.ndcg_at_10:
+        cautions.append(
+            f"The target predicts little or no better than a fixed list (NDCG@10 {target.ndcg_at_10:.3f} against "
+            f"{floor.ndcg_at_10:.3f}). A better model may be easier or harder to copy than this one."
+        )
+    if results.k < 10:
+        cautions.append(f"The target shows only {count(results.k, 'item')}, so agreement is over its top {results.k}.")
+    return cautions + results.notes
