@@ -45,6 +45,10 @@ class Curve:
     runs: list[Run]
 
     @property
+    def best(self) -> Run:
+        return max(self.runs, key=lambda run: run.agreement_at_10)
+
+    @property
     def attack_name(self) -> str:
         return self.attack if self.defence == "none" else f"{self.attack} against {self.defence}"
 
@@ -106,6 +110,7 @@ class Verdict:
     headline: str
     summary: str
     findings: list[Finding]
+    """Of the strongest attack only, for each leaked share, defence and level: a weaker one's failure is no comfort."""
     pricing: str | None
     """What the findings' times and costs assume."""
     provenance: list[str]
@@ -124,7 +129,14 @@ class Verdict:
 def verdict(results: Results) -> Verdict:
     if not results.runs:
         raise RecwardenError("these results hold no copy to report on: run the audit again")
-    findings = [_finding(results, curve, level) for curve in curves(results) for level in _levels(results)]
+    rivals: dict[tuple[float, str], list[Curve]] = defaultdict(list)
+    for curve in curves(results):
+        rivals[curve.leaked, curve.defence].append(curve)
+    findings = [
+        min((_finding(results, curve, level) for curve in group), key=_effort)
+        for group in rivals.values()
+        for level in _levels(results)
+    ]
     return Verdict(
         headline=_headline(results, findings),
         summary=_summary(results),
@@ -134,6 +146,10 @@ def verdict(results: Results) -> Verdict:
         cautions=_cautions(results),
         bound=_bound(findings),
     )
+
+
+def _effort(finding: Finding) -> tuple[float, float]:
+    return finding.calls if finding.reached else math.inf, -finding.curve.best.agreement_at_10
 
 
 def _levels(results: Results) -> list[Level]:
@@ -169,7 +185,7 @@ def _finding(results: Results, curve: Curve, level: Level) -> Finding:
 
 
 def _shortfall(curve: Curve, level: Level) -> str:
-    best = max(curve.runs, key=lambda run: run.agreement_at_10)
+    best = curve.best
     text = f"best measured: {_point(best)}"
     if best.agreement_at_10_interval[1] >= level.agreement:
         return f"{text}, short by less than its margin of error"
@@ -218,7 +234,7 @@ def _pricing(results: Results) -> str | None:
 
 
 def _headline(results: Results, findings: list[Finding]) -> str:
-    """The cheapest way to the highest level that was reached."""
+    """The cheapest way to the highest level reached, after that outsider's lowest, which may cost far less."""
     lists = f"this recommender's top {depth(results)}"
     reached = [finding for finding in findings if finding.reached]
     if not reached:
@@ -228,8 +244,10 @@ def _headline(results: Results, findings: list[Finding]) -> str:
     worst = min(reached, key=lambda finding: (-finding.level.agreement, finding.calls))
     leaked = worst.curve.leaked
     who = f"An outsider who holds {leaked * 100:g}% of users' histories" if leaked else "An outsider with no user data"
-    feat = "copy this recommender" if worst.level.is_twin else f"reproduce {worst.level} of {lists}"
-    return f"{who} can {feat} with {worst.amount}."
+    first = next(one for one in reached if (one.curve.leaked, one.curve.defence) == (leaked, worst.curve.defence))
+    feat = "copy this recommender" if first.level.is_twin else f"reproduce {first.level} of {lists}"
+    further = "" if first is worst else f", and {worst.level} with {worst.amount}"
+    return f"{who} can {feat} with {first.amount}{further}."
 
 
 def _summary(results: Results) -> str:
