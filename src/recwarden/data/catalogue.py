@@ -21,6 +21,10 @@ class Catalogue:
     def index(self) -> dict[str, int]:
         return {item: position for position, item in enumerate(self.ids)}
 
+    def check_k(self, k: int) -> None:
+        if not 1 <= k <= len(self):
+            raise RecwardenError(f"k is {k:,}, but must be from 1 to the catalogue's {len(self):,} items")
+
     def encode(self, histories: Sequence[Sequence[str]]) -> Histories:
         if any(isinstance(history, str) for history in histories):
             raise RecwardenError("each history is a list of item ids, not one string")

@@ -55,6 +55,11 @@ class Histories:
         return np.diff(self.offsets)
 
     @property
+    def rows(self) -> Ints:
+        """The history that each of `items` belongs to."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
     def final_items(self) -> Ints:
         """The newest item of each history. None may be empty."""
         return self.items[self.offsets[1:] - 1]

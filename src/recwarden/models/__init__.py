@@ -1,0 +1,1 @@
+"""Recommender networks, the one loop that trains them, and their files."""

@@ -1,0 +1,39 @@
+"""The architectures by name, and the devices that they run on."""
+
+import threading
+
+import numpy as np
+import torch
+
+from recwarden.errors import RecwardenError
+from recwarden.models.network import Network, Shape
+from recwarden.plugins import resolve
+
+ARCHITECTURES = {
+    "sasrec": "recwarden.models.sasrec:SASRec",
+    "narm": "recwarden.models.narm:NARM",
+    "bert4rec": "recwarden.models.bert4rec:BERT4Rec",
+}
+_GLOBAL_GENERATOR = threading.Lock()
+
+
+def architecture(name: str) -> type[Network]:
+    found: type[Network] = resolve("model", name, ARCHITECTURES)
+    return found
+
+
+def build(name: str, shape: Shape, rng: np.random.Generator, device: str = "cpu") -> Network:
+    """A new network whose weights depend on `rng` alone. The caller's own torch seed is left as it was."""
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        return architecture(name)(shape).to(check_device(device)).eval()
+
+
+def check_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise RecwardenError(f"unknown device {name!r}: choose cpu, cuda or cuda:N") from None
+    if device.type != "cpu" and (device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count()):
+        raise RecwardenError(f"device {name!r} is not available here: use cpu")
+    return device

@@ -1,0 +1,86 @@
+"""How well a model predicts next items. A tied or NaN score never counts in the model's favour."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from recwarden.data.histories import MISSING, Ints
+from recwarden.data.splits import Cases
+from recwarden.models.ranking import best_items
+from recwarden.models.recommender import Recommender
+from recwarden.seeds import stream
+
+CUTOFF = 10
+NEGATIVES = 100
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What a model made of each case."""
+
+    lists: Ints
+    """`[cases, 10]`. An item that ties with the one after it is `MISSING`: its place is an accident."""
+    sampled_ranks: Floats | None = None
+    """The truth's rank from 0 among 100 uniform negatives, or infinity."""
+
+
+def judge(model: Recommender, cases: Cases) -> Verdicts:
+    histories, tensor = cases.histories, model.network.tensor
+    rivals = negatives(cases, len(model.catalogue))
+    lists, ranks = np.empty((len(cases), CUTOFF), np.int32), np.empty(len(cases))
+    for rows, scores in model.score_tiles(model.states(histories), histories if model.filter_seen else None):
+        best = best_items(scores, CUTOFF + 1)
+        values = scores.gather(1, tensor(best).clamp(min=0)).cpu().numpy()
+        values[best == MISSING] = -np.inf
+        lists[rows] = np.where(values[:, :-1] > values[:, 1:], best[:, :-1], MISSING)
+        truth = scores.gather(1, tensor(cases.truths[rows, None]))
+        unbeaten = (~(truth > scores.gather(1, tensor(rivals[rows])))).sum(1)
+        ranks[rows] = torch.where(truth[:, 0].isfinite(), unbeaten, torch.inf).cpu().numpy()
+    return Verdicts(lists, ranks)
+
+
+def negatives(cases: Cases, items: int) -> Ints:
+    """`[cases, 100]` uniform items that are neither in the history nor the truth, the same for every model."""
+    rng = stream(0, "negatives")
+    offsets = np.arange(len(cases))[:, None] * items
+    seen = np.sort(np.append(cases.histories.rows * items + cases.histories.items, len(cases) * items))
+    drawn = np.empty((len(cases), NEGATIVES), np.int64)
+    rows, columns = np.indices(drawn.shape).reshape(2, -1)
+    # A user who has seen nearly everything keeps some seen items as negatives, rather than hold up the draw.
+    for _ in range(20):
+        drawn[rows, columns] = fresh = (cases.truths[rows] + rng.integers(1, items, len(rows))) % items
+        keys = offsets[rows, 0] + fresh
+        clash = seen[np.searchsorted(seen, keys)] == keys
+        rows, columns = rows[clash], columns[clash]
+    return drawn
+
+
+def ranks_in(lists: Ints, truths: Ints) -> Floats:
+    """Each truth's place in its list, from 0, or infinity."""
+    found = lists == truths[:, None]
+    return np.where(found.any(1), found.argmax(1), np.inf)
+
+
+def recall(ranks: Floats) -> float:
+    return float(np.mean(ranks < CUTOFF))
+
+
+def ndcg(ranks: Floats) -> float:
+    return float(np.mean((ranks < CUTOFF) / np.log2(ranks + 2)))
+
+
+def overlaps(reference: Ints, lists: Ints, depth: int) -> Floats:
+    """For each row, the share of the reference's first `depth` items that are among the first `depth` of `lists`.
+
+    Rows whose reference is empty are left out.
+    """
+    reference = reference[:, :depth]
+    wanted = reference != MISSING
+    sizes = wanted.sum(1)
+    found = (reference[:, :, None] == lists[:, None, : sizes.max(initial=0)]).any(2) & wanted
+    shares: Floats = found.sum(1)[sizes > 0] / sizes[sizes > 0]
+    return shares
