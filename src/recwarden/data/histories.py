@@ -42,6 +42,10 @@ class Histories:
         return cls.from_lengths(np.fromiter(chain.from_iterable(lists), np.int32), [len(row) for row in lists])
 
     @classmethod
+    def from_rows(cls, rows: Ints) -> Self:
+        return cls.from_lengths(rows.reshape(-1), np.full(len(rows), rows.shape[1]))
+
+    @classmethod
     def from_padded(cls, padded: Ints, lengths: Ints) -> Self:
         return cls.from_lengths(padded[np.arange(padded.shape[1]) < lengths[:, None]], lengths)
 

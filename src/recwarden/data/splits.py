@@ -14,6 +14,7 @@ MIN_EVENTS = 3
 """A history needs one event each to train on, to validate on and to test on."""
 MIN_USERS = 20
 MIN_ITEMS = 20
+DENSE_WINDOW, SPARSE_WINDOW = 200, 50
 
 
 @dataclass(frozen=True)
@@ -103,4 +104,4 @@ def is_dense(histories: Histories) -> bool:
 
 def window(histories: Histories) -> int:
     """How many of a history's newest items a model reads by default: the papers' 200 on dense logs and 50 on others."""
-    return 200 if is_dense(histories) else 50
+    return DENSE_WINDOW if is_dense(histories) else SPARSE_WINDOW

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints, ranges
-from recwarden.models.batches import Batch, Examples, buckets, windows
+from recwarden.models.batches import Batch, buckets, windows
 from recwarden.models.layers import Attention, Dropout, position_table
 from recwarden.models.network import Network, Shape, pick
 

@@ -109,8 +109,7 @@ class ListwiseLoss:
         groups = np.array_split(np.arange(len(lists)), math.ceil(len(lists) / _LISTS_PER_SAMPLE))
         drawn, log_weights = zip(*(self._draw(lists[rows]) for rows in groups), strict=True)
         items, sizes = network.tensor(np.concatenate(drawn)), [len(part) for part in drawn]
-        biases = torch.nn.functional.embedding(items, network.biases, sparse=True)[:, 0] * sharpness
-        biases = biases + torch.as_tensor(np.concatenate(log_weights), device=states.device)
+        biases = network.bias_of(items) * sharpness + torch.as_tensor(np.concatenate(log_weights), device=states.device)
         heads = zip(network.embed(items).split(sizes), biases.split(sizes), strict=True)
         loss = states.new_zeros(())
         for rows, candidates, head in zip(groups, drawn, heads, strict=True):

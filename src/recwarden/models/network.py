@@ -9,8 +9,9 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
+from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
-from recwarden.models.batches import Batch, Examples, buckets, windows
+from recwarden.models.batches import Batch, buckets, windows
 from recwarden.settings import Settings
 
 _TOKENS_PER_PASS = 4096
@@ -95,6 +96,9 @@ class Network(nn.Module, ABC):
 
     def embed(self, items: Tensor) -> Tensor:
         return nn.functional.embedding(items, self.vectors, sparse=True)
+
+    def bias_of(self, items: Tensor) -> Tensor:
+        return nn.functional.embedding(items, self.biases, sparse=True)[..., 0]
 
     def tensor(self, indices: Ints) -> Tensor:
         return torch.as_tensor(indices, dtype=torch.int64, device=self.vectors.device)

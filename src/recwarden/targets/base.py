@@ -43,6 +43,8 @@ class Target(ABC):
     identity: str
     """Changes when the target does, as far as can be told, so that a run never resumes against another one."""
     batch_size: int = 256
+    free: bool = False
+    """True if a call leaves no trace and costs nothing, so that one cut off by a crash need not be charged."""
 
     @abstractmethod
     def top_k(self, histories: Histories, k: int) -> Ints:
@@ -59,8 +61,8 @@ class Target(ABC):
                 return
             meter.record(rows, self.top_k(histories.take(rows), k))
 
-    def session(self, openings: Histories, steps: int) -> Session | None:
-        """A quicker way to grow `openings` by up to `steps` items each, if the target has one."""
+    def session(self, rows: int, steps: int) -> Session | None:
+        """A quicker way to grow `rows` histories from nothing to at most `steps` items, if the target has one."""
         return None
 
     def announce(self, calls: int) -> None:  # noqa: B027

@@ -1,0 +1,1 @@
+"""Ways to copy a target through its oracle."""

@@ -1,0 +1,66 @@
+"""The default attack: histories that blend real runs, the target's own suggestions and a sweep of the catalogue."""
+
+import numpy as np
+
+from recwarden.attacks.base import Attack, Chooser, draw_listed, spend_on_walks
+from recwarden.attacks.distilling import Distiller
+from recwarden.data.examples import Examples
+from recwarden.data.histories import MISSING, Ints
+from recwarden.models.listwise import ListwiseLoss
+from recwarden.models.recommender import Recommender
+from recwarden.targets.oracle import Oracle
+
+RUN_LENGTH = 10
+SHARES = 0.3, 0.15
+BLIND = 0.7, 0.3
+OFFSET = 5
+
+
+class Blend(Attack):
+    _sweep: Ints = np.empty(0, np.int64)
+
+    def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
+        # The longer of two real lengths: long histories hold the short ones as prefixes.
+        lengths = self.knowledge.lengths
+        spend_on_walks(oracle, lambda count: rng.choice(lengths, (2, count)).max(0), lambda rows: self._chooser(rows, rng))
+
+    def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser:
+        leaked = self.knowledge.leaked
+        from_list, from_sweep = SHARES if len(leaked) else BLIND
+        ends = np.repeat(leaked.offsets[1:], leaked.lengths)
+        cursors, stops = np.zeros((2, rows), np.int64)
+
+        def choose(histories: Ints, lists: Ints) -> Ints:
+            count = len(histories)
+            options = draw_listed(lists, 1 / (np.arange(lists.shape[1]) + OFFSET), 3, rng)
+            source = rng.random(count)
+            if len(leaked):
+                cursors[:] += 1
+                jumping = (cursors >= stops) | (rng.random(rows) < 1 / RUN_LENGTH)
+                cursors[jumping] = rng.integers(len(ends), size=jumping.sum())
+                stops[:] = ends[cursors]
+                real = source >= (from_list if histories.size else 0) + from_sweep
+                options[real, 0] = leaked.items[cursors[:count][real]]
+            usable = (options != MISSING) & (options[:, :, None] != histories[:, None]).all(2)
+            items = options[np.arange(count), usable.argmax(1)].astype(np.int64)
+            sweeping = (source < from_sweep) | ~usable.any(1)
+            items[sweeping] = self._next_of_sweep(int(sweeping.sum()), rng)
+            return items
+
+        return choose
+
+    def _next_of_sweep(self, count: int, rng: np.random.Generator) -> Ints:
+        """Uniform items without replacement, so that every item is tried once before any is tried twice."""
+        while len(self._sweep) < count:
+            self._sweep = np.append(self._sweep, rng.permutation(len(self.knowledge.catalogue)))
+        items, self._sweep = self._sweep[:count], self._sweep[count:]
+        return items
+
+    def distil(self, answers: Examples, start: Recommender | None, rng: np.random.Generator, label: str) -> Recommender:
+        knowledge = self.knowledge
+        distiller = Distiller(answers, knowledge.catalogue, knowledge.max_length, self.recipe, self.device, rng)
+        copy = distiller.new_copy(self.recipe.model or "sasrec")
+        copy.network.start_from_popularity(distiller.counts)
+        loss = ListwiseLoss(distiller.counts, rng, skip_seen=distiller.filters_seen)
+        distiller.train(copy, loss, distiller.training, distiller.epochs(), label)
+        return copy

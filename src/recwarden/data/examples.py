@@ -1,0 +1,46 @@
+"""What a model learns from: sequences, and the lists wanted along them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recwarden.data.histories import MISSING, Histories, Ints, ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Sequences with a wanted list after some of their prefixes.
+
+    The list for the prefix that ends at `sequences.items[t]` is `lists[labels[t]]`, unless that label is `MISSING`.
+    """
+
+    sequences: Histories
+    labels: Ints
+    lists: Ints
+
+    @classmethod
+    def of_next_items(cls, histories: Histories) -> "Examples":
+        """After each prefix, a list of one: the item that followed."""
+        inputs = histories.drop_last()
+        following = histories.spans(histories.offsets[:-1] + 1, inputs.lengths).items
+        return cls(inputs, np.arange(len(following)), following[:, None])
+
+    @cached_property
+    def places(self) -> Ints:
+        """The indices into `sequences.items` that have a list."""
+        return np.flatnonzero(self.labels != MISSING)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def spans(self, starts: Ints, lengths: Ints) -> "Examples":
+        return Examples(self.sequences.spans(starts, lengths), self.labels[ranges(starts, lengths)], self.lists)
+
+    def take(self, rows: Ints | slice) -> "Examples":
+        return self.spans(self.sequences.offsets[:-1][rows], self.sequences.lengths[rows])
+
+    def prefixes(self, places: Ints) -> Histories:
+        """The whole prefix that ends at each of `places`."""
+        starts = self.sequences.offsets[np.searchsorted(self.sequences.offsets, places, "right") - 1]
+        return self.sequences.spans(starts, places + 1 - starts)

@@ -1,0 +1,156 @@
+"""All that an attack holds of a target: it counts every call, keeps to the budget and writes the transcript."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recwarden.data.examples import Examples
+from recwarden.data.histories import MISSING, Histories, Ints
+from recwarden.targets.base import Meter, Target
+from recwarden.targets.transcript import Transcript
+
+
+class Oracle:
+    """Calls that the transcript already holds are answered from it, so a run resumes by doing the same again.
+
+    A history that the budget does not cover gets a list of `MISSING`.
+    """
+
+    def __init__(self, target: Target, transcript: Transcript, k: int = 100, budget: int | None = None) -> None:
+        target.catalogue.check_k(k)
+        transcript.survive_power_cuts(not target.free)
+        self.catalogue = target.catalogue
+        self.k = k
+        self.budget = budget
+        self.calls = 0
+        """Charged so far, failed attempts included."""
+        self.on_calls: Callable[[int], None] = lambda calls: None
+        self._target = target
+        self._transcript = transcript
+        self._batches = 0
+        self._lists: list[Ints] = []
+        self._listed = 0
+        self._sequences: list[Callable[[], tuple[Histories, Ints]]] = []
+
+    @property
+    def remaining(self) -> int:
+        return sys.maxsize if self.budget is None else max(self.budget - self.calls, 0)
+
+    def ask(self, histories: Histories) -> Ints:
+        """`[len(histories), k]`, for one call each."""
+        batch = self._open(histories, continues=False)
+
+        def sequences() -> tuple[Histories, Ints]:
+            labels = np.full(len(histories.items), MISSING)
+            labels[histories.offsets[1:] - 1] = batch.labels
+            return histories, labels
+
+        self._sequences.append(sequences)
+        if batch.is_due:
+            self._target.ask(histories.take(batch.due), self.k, batch)
+        return batch.lists
+
+    def walk(self, rows: int, steps: int) -> "Walk":
+        """Start `rows` empty histories, to be grown to at most `steps` items with a call for each item."""
+        walk = Walk(self, rows, steps)
+        self._sequences.append(walk.sequences)
+        return walk
+
+    def examples(self) -> Examples:
+        """Every history asked so far that got a list."""
+        parts = [part() for part in self._sequences]
+        labels = np.concatenate([np.empty(0, np.int64), *(labels for _, labels in parts)])
+        lists = np.concatenate([np.empty((0, self.k), np.int16), *self._lists])
+        return Examples(Histories.concatenate(histories for histories, _ in parts), labels, lists)
+
+    def _open(self, question: Histories, continues: bool) -> "_Batch":
+        charged, answers = self._transcript.open_batch(self._batches, question, self.k, continues)
+        lists = np.full((len(question), self.k), MISSING, np.int16 if len(self.catalogue) < 2**15 else np.int32)
+        due = np.ones(len(question), bool)
+        for rows, known in answers:
+            lists[rows], due[rows] = known, False
+        batch = _Batch(self, self._batches, self._listed, lists, np.flatnonzero(due))
+        self._lists.append(lists)
+        self._batches += 1
+        self._listed += len(lists)
+        self._count(charged)
+        return batch
+
+    def _count(self, calls: int) -> None:
+        self.calls += calls
+        self.on_calls(calls)
+
+
+@dataclass(frozen=True)
+class _Batch(Meter):
+    """One batch's lists. As a meter, its rows count among the histories that are still `due`."""
+
+    oracle: Oracle
+    number: int
+    first_label: int
+    lists: Ints
+    due: Ints
+
+    @property
+    def is_due(self) -> bool:
+        return bool(len(self.due) and self.oracle.remaining)
+
+    @property
+    def labels(self) -> Ints:
+        return np.where(self.lists[:, 0] == MISSING, MISSING, self.first_label + np.arange(len(self.lists)))
+
+    def charge(self, rows: Ints) -> Ints:
+        rows = rows[: self.oracle.remaining]
+        if len(rows):
+            self.oracle._transcript.charge(self.number, len(rows), commit=not self.oracle._target.free)
+            self.oracle._count(len(rows))
+        return rows
+
+    def record(self, rows: Ints, lists: Ints) -> None:
+        self.oracle._transcript.record(self.number, self.due[rows], lists)
+        self.lists[self.due[rows]] = lists
+
+
+class Walk:
+    """Histories that grow together. A local target keeps a cache for them; any other is sent each whole history."""
+
+    def __init__(self, oracle: Oracle, rows: int, steps: int) -> None:
+        self.tokens: NDArray[np.int32] = np.full((rows, steps), MISSING, np.int32)
+        """The histories so far, filled up with `MISSING`."""
+        self._oracle = oracle
+        self._batches: list[_Batch] = []
+        self._session = oracle._target.session(rows, steps)
+        self._cached = 0
+
+    def extend(self, items: Ints) -> Ints:
+        """Add an item to each of the first `len(items)` histories, and get their lists. The others end here."""
+        oracle, step, count = self._oracle, len(self._batches), len(items)
+        if step and (count > len(self._batches[-1].lists) or self._batches[-1].number != oracle._batches - 1):
+            raise ValueError("a history that has ended cannot grow, and any other call ends a walk")
+        self.tokens[:count, step] = items
+        batch = oracle._open(Histories.from_rows(items[:, None]), continues=step > 0)
+        self._batches.append(batch)
+        if not batch.is_due:
+            return batch.lists
+        if self._session is None:
+            oracle._target.ask(Histories.from_rows(self.tokens[batch.due, : step + 1]), oracle.k, batch)
+            return batch.lists
+        # After a resume, the cache first catches up with the steps that the transcript answered.
+        for column in range(self._cached, step + 1):
+            self._session.append(self.tokens[: len(self._batches[column].lists), column])
+        self._cached = step + 1
+        rows = batch.charge(np.arange(len(batch.due)))
+        batch.record(rows, self._session.top_k(oracle.k)[batch.due[rows]])
+        if step + 1 == self.tokens.shape[1]:
+            self._session = None
+        return batch.lists
+
+    def sequences(self) -> tuple[Histories, Ints]:
+        labels = np.full(self.tokens.shape, MISSING)
+        for step, batch in enumerate(self._batches):
+            labels[: len(batch.lists), step] = batch.labels
+        grown = self.tokens != MISSING
+        return Histories.from_lengths(self.tokens[grown], grown.sum(1)), labels[grown]
