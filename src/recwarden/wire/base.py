@@ -167,7 +167,8 @@ class Format(Settings, ABC):
         return _pad(rows, self._spell([nothing if self.pad_id is None else str(self.pad_id)])[0], "right")
 
     def _read_ids(self, values: list[Any]) -> list[str]:
-        ids = [value if type(value) is str else _as_text(value) for value in values]
+        kinds = set(map(type, values))
+        ids = values if kinds == {str} else list(map(str if kinds == {int} else _as_text, values))
         blanks = {"", "" if self.pad_id is None else str(self.pad_id)}
         return ids if blanks.isdisjoint(ids) else [item for item in ids if item not in blanks]
 
@@ -207,8 +208,8 @@ def by_rank(row: list[Any], sources: list[int | None]) -> list[Any]:
 
 
 def _as_text(value: Any) -> str:
-    if value is None:
-        return ""
+    if value is None or type(value) is str:
+        return value or ""
     # A model whose outputs are all floats spells item 356 as 356.0.
     if type(value) is int or (type(value) is float and value.is_integer()):
         return str(int(value))

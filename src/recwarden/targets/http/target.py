@@ -146,7 +146,8 @@ class HttpTarget(Target):
     def _split(self, histories: Histories) -> Iterator[Ints]:
         groups = [np.arange(len(histories))]
         if self._format.needs_equal_lengths:
-            lengths = histories.lengths.clip(max=self._format.max_length)
+            longest = self._format.max_length
+            lengths = np.minimum(histories.lengths, longest) if longest else histories.lengths
             groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         for rows in groups:
             for start in range(0, len(rows), self.batch_size):

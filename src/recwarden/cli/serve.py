@@ -1,0 +1,35 @@
+"""`recwarden serve`."""
+
+import re
+import socket
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("folder", metavar="MODEL_DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--host", default="127.0.0.1", show_default=True, help="The server asks for no credentials.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
+@click.option("--name", default="recommender", show_default=True, help="The model's name in V2 addresses.")
+@click.option("--filter-seen", is_flag=True, help="Keep a history's own items out of its list.")
+@click.option("--device", default="cpu", show_default=True, help="Where the model runs, such as cuda.")
+def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, device: str) -> None:
+    """Serve a model folder as plain JSON and as Open Inference Protocol V2.
+
+    Requests that arrive together share one pass through the model.
+    """
+    from aiohttp import web
+    from yarl import URL
+
+    from recwarden.models.recommender import load
+    from recwarden.serving.app import make_app
+
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise click.BadParameter("use letters, digits, '_', '.' and '-'", param_hint="--name")
+    model = load(folder, device=device)
+    model.filter_seen |= filter_seen
+    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        address = URL.build(scheme="http", host=host, port=listener.getsockname()[1])
+        click.echo(f"Serving {address}/recommend and {address}/v2/models/{name}/infer")
+        web.run_app(make_app(model.catalogue, model.top_k, name), sock=listener, print=None, access_log=None)
