@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Attack(ABC):
 
     `query` must depend on `rng` and the answers alone: a run resumes by querying again against its transcript.
     """
+
+    uses_leaked: ClassVar[bool] = True
 
     def __init__(self, knowledge: Knowledge, recipe: CopyRecipe, device: str) -> None:
         self.knowledge = knowledge

@@ -22,7 +22,9 @@ class Blend(Attack):
     def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
         # The longer of two real lengths: long histories hold the short ones as prefixes.
         lengths = self.knowledge.lengths
-        spend_on_walks(oracle, lambda count: rng.choice(lengths, (2, count)).max(0), lambda rows: self._chooser(rows, rng))
+        spend_on_walks(
+            oracle, lambda count: rng.choice(lengths, (2, count)).max(0), lambda rows: self._chooser(rows, rng)
+        )
 
     def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser:
         leaked = self.knowledge.leaked

@@ -1,7 +1,6 @@
 """Training a copy on a transcript. Only the transcript decides which weights are kept."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 

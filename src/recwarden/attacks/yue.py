@@ -17,6 +17,8 @@ from recwarden.targets.oracle import Oracle
 class _Published(Attack):
     """Histories of full length, and a new copy trained with the pairwise loss."""
 
+    uses_leaked = False
+
     @abstractmethod
     def next_items(self, lists: Ints, rng: np.random.Generator) -> Ints: ...
 

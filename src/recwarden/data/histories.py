@@ -92,7 +92,7 @@ class Histories:
         lengths = np.minimum(self.lengths, count)
         return self.spans(self.offsets[1:] - lengths, lengths)
 
-    def drop_last(self, count: int = 1) -> Self:
+    def drop_last(self, count: int | NDArray[Any] = 1) -> Self:
         return self.spans(self.offsets[:-1], np.maximum(self.lengths - count, 0))
 
     def padded(self, fill: int = 0, width: int | None = None) -> Ints:

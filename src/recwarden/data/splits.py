@@ -48,7 +48,7 @@ class Split:
     def leave_one_out(cls, histories: Histories) -> "Split":
         scored = histories.lengths >= MIN_EVENTS
         test = Cases.last_of(histories.take(scored))
-        return cls(histories.spans(histories.offsets[:-1], histories.lengths - 2 * scored), Cases.last_of(test.histories), test)
+        return cls(histories.drop_last(2 * scored), Cases.last_of(test.histories), test)
 
 
 def hold_out(histories: Histories, share: float) -> tuple[Histories, Histories]:

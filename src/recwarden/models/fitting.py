@@ -9,8 +9,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories
-from recwarden.data.splits import Split, hold_out, is_dense, why_too_small, window
+from recwarden.data.log import Log
+from recwarden.data.reading import read_log
+from recwarden.data.splits import Cases, Split, hold_out, is_dense, why_too_small, window
 from recwarden.errors import RecwardenError, one_line_errors
+from recwarden.files import digest
 from recwarden.models.architectures import architecture, build
 from recwarden.models.listwise import ListwiseLoss
 from recwarden.models.network import Shape
@@ -40,14 +43,34 @@ class Recipe(Settings):
     """The share of whole users to keep out of training."""
 
 
-def fit_recommender(
-    histories: Histories, catalogue: Catalogue, model: str, recipe: Recipe, *, seed: int, device: str, label: str
-) -> Recommender:
+def train_on_log(log: Log, model: str, recipe: Recipe, seed: int, device: str, label: str) -> Recommender:
     """Train on all but each history's last two events, and stop early on the second last."""
-    histories = hold_out(histories, recipe.holdout)[0]
-    split = Split.leave_one_out(histories)
+    split = Split.leave_one_out(hold_out(log.histories, recipe.holdout)[0])
     if not len(split.validation) or split.training.lengths.max() < 2:
         raise RecwardenError("too little to train on: no history has four events or more")
+    trained = fit_recommender(
+        split.training, split.validation, log.catalogue, model, recipe, seed=seed, device=device, label=label
+    )
+    trained.about["provenance"] = provenance(log, model, recipe, seed)
+    return trained
+
+
+def provenance(log: Log, model: str, recipe: Recipe, seed: int) -> str:
+    """Equal for two models that were asked to train in the same way."""
+    return digest([log.fingerprint, model, recipe.model_dump(exclude_defaults=True), seed])
+
+
+def fit_recommender(
+    histories: Histories,
+    validation: Cases,
+    catalogue: Catalogue,
+    model: str,
+    recipe: Recipe,
+    *,
+    seed: int,
+    device: str,
+    label: str,
+) -> Recommender:
     settings = _defaults(histories, model) | recipe.model_dump(exclude_none=True)
     with one_line_errors("training"):
         shape = Shape(items=len(catalogue), **{name: settings[name] for name in settings.keys() & Shape.model_fields})
@@ -55,8 +78,8 @@ def fit_recommender(
     network = build(model, shape, rng, device)
     network.log_sharpness.requires_grad_(False)
     recommender = Recommender(model, network, catalogue)
-    validation = split.validation.sample(_VALIDATION_USERS, rng)
-    counts = np.bincount(split.training.items, minlength=len(catalogue))
+    validation = validation.sample(_VALIDATION_USERS, rng)
+    counts = np.bincount(histories.items, minlength=len(catalogue))
     network.start_from_popularity(counts)
 
     def validate() -> float:
@@ -67,7 +90,7 @@ def fit_recommender(
 
     fit(
         network,
-        lambda: network.next_item_batches(split.training, settings["batch_tokens"], rng),
+        lambda: network.next_item_batches(histories, settings["batch_tokens"], rng),
         ListwiseLoss(counts, rng),
         Schedule(**{name: settings[name] for name in ("epochs", "learning_rate", "weight_decay")}),
         validate,
@@ -105,8 +128,6 @@ def train(
 
     Further keywords are the fields of `Recipe`.
     """
-    from recwarden.data.reading import read_log
-
     with one_line_errors("training"):
         settings = Recipe(**recipe)
     if seed < 0:
@@ -117,9 +138,8 @@ def train(
     if reason := why_too_small(log):
         raise RecwardenError(reason)
     label = f"Training {architecture(model).title}"
-    recommender = fit_recommender(log.histories, log.catalogue, model, settings, seed=seed, device=device, label=label)
+    recommender = train_on_log(log, model, settings, seed, device, label)
     recommender.filter_seen = filter_seen
-    recommender.about["log"] = log.fingerprint
     if out is not None:
         recommender.save(out)
     return recommender

@@ -51,7 +51,9 @@ class Transcript:
         """Whether each commit waits for the disk. A commit survives the death of the process either way."""
         self._database.execute(f"PRAGMA synchronous = {'FULL' if wanted else 'NORMAL'}")
 
-    def open_batch(self, batch: int, histories: Histories, k: int, continues: bool) -> tuple[int, list[tuple[Ints, Ints]]]:
+    def open_batch(
+        self, batch: int, histories: Histories, k: int, continues: bool
+    ) -> tuple[int, list[tuple[Ints, Ints]]]:
         """Enter a batch, or find it again. Returns the calls charged to it so far, and its rows and lists on record."""
         question = k, continues, _blob(histories.lengths), _blob(histories.items)
         with self._errors():

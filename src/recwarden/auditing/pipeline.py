@@ -1,0 +1,153 @@
+"""One audit, from a log to `results.json` and `report.html`."""
+
+import os
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from recwarden.attacks.base import Knowledge, attack_class
+from recwarden.auditing.config import DEMO_CALLS, MAX_ANSWERED_ITEMS, AuditConfig
+from recwarden.auditing.curves import Curve, trace
+from recwarden.auditing.evaluation import evaluate, evaluation_cases
+from recwarden.auditing.references import References
+from recwarden.auditing.report import write_report
+from recwarden.auditing.results import DataSummary, NoCallCopy, Results, Run, write_results
+from recwarden.auditing.run_folder import RunFolder, open_run_folder
+from recwarden.data.demo import demo_log
+from recwarden.data.log import Log
+from recwarden.data.reading import read_log
+from recwarden.data.splits import Cases, leak, restrict, why_too_small
+from recwarden.errors import RecwardenError, one_line_errors
+from recwarden.models.architectures import architecture, check_device
+from recwarden.models.recommender import Recommender, load
+from recwarden.targets.base import Target, TargetStoppedError
+from recwarden.targets.local import LocalTarget
+from recwarden.targets.oracle import Oracle
+from recwarden.targets.spec import open_target
+
+_EVALUATION_USERS, _EVALUATION_USERS_OUTSIDE = 10_000, 2000
+
+
+def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, **settings: Any) -> Results:
+    """Measure how well `target` can be copied, and write the run folder `out`, or resume the run in it.
+
+    `log` is anything that `read_log` takes, or None for the generated demo. `target` is a `Recommender`, a model folder,
+    a function, `file.py:function` or a TOML file; without one, a stand-in is trained on the log. Further keywords are
+    the fields of `AuditConfig`.
+    """
+    with one_line_errors("settings"):
+        config = AuditConfig(**({"calls": DEMO_CALLS} if log is None else {}) | settings)
+    _check_settings(config, has_log=log is not None, has_target=target is not None)
+    log = demo_log() if log is None else read_log(log)
+    with ExitStack() as stack:
+        if target is not None:
+            spec = LocalTarget(target, filter_seen=config.filter_seen) if isinstance(target, Recommender) else target
+            options = config.model_dump(include={"trust_pickle", "filter_seen", "device"})
+            target = stack.enter_context(closing(open_target(spec, log.catalogue, **options)))
+            log = restrict(log, target.catalogue)
+        if reason := why_too_small(log):
+            raise RecwardenError(reason)
+        log.catalogue.check_k(config.k)
+        users = config.evaluation_users or (_EVALUATION_USERS if target is None else _EVALUATION_USERS_OUTSIDE)
+        cases = evaluation_cases(log, max(config.leaked), users, config.seed)
+        references = References(log, config)
+        references.check_reuse()
+        twin = references.given_twin()
+        identity = config.identity() | {
+            "log": log.fingerprint,
+            "target": None if target is None else target.identity,
+            "twin": config.twin if twin is None else twin.fingerprint,
+        }
+        folder = stack.enter_context(open_run_folder(Path(out), identity, config.device))
+        trained_here = target is None
+        if trained_here:
+            target = LocalTarget(references.stand_in("target", folder))
+            twin = references.stand_in("twin", folder) if config.twin is True else twin
+        results = _measure(target, twin, cases, references, folder, trained_here=trained_here)
+        write_results(results, folder.path)
+        write_report(results, folder.path)
+        return results
+
+
+def _check_settings(config: AuditConfig, *, has_log: bool, has_target: bool) -> None:
+    """Every refusal that needs no log, so that none comes after minutes of work."""
+    if has_target and not has_log:
+        raise RecwardenError("auditing your own target needs your own log too")
+    if has_target and (unused := config.model_fields_set & {"model", "training", "reuse"}):
+        raise RecwardenError(f"{' and '.join(sorted(unused))} cannot go with a target, which is not trained here")
+    if max(config.calls) * config.k > MAX_ANSWERED_ITEMS:
+        raise RecwardenError(f"calls times k must be at most {MAX_ANSWERED_ITEMS:,}: the answers are held in memory")
+    check_device(config.device)
+    for name in filter(None, (config.model, config.copies.model)):
+        architecture(name)
+    for name in config.attacks:
+        attack_class(name)
+
+
+def _measure(
+    target: Target,
+    twin: Recommender | None,
+    cases: Cases,
+    references: References,
+    folder: RunFolder,
+    trained_here: bool,
+) -> Results:
+    log, config = references.log, references.config
+    plan = [(name, share) for name in config.attacks for share in _shares(name, config)]
+    target.announce(len(cases) + len(plan) * max(config.calls))
+    with folder.transcript("evaluation") as transcript:
+        oracle = Oracle(target, transcript, config.k)
+        evaluation = evaluate(target, oracle, log, cases, trained_here=trained_here, seed=config.seed)
+    yardstick, filters_seen = evaluation.yardstick, evaluation.summary.filters_seen
+
+    leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
+    no_call = {share: references.no_call_copy(share, leaked, filters_seen, folder) for share, leaked in leaks.items()}
+    runs: list[Run] = []
+    stops = []
+    try:
+        for name, share in plan:
+            curve = Curve(name, share, Knowledge.of(log.catalogue, log.histories, leaks[share]), no_call[share])
+            for run in trace(curve, config, target, yardstick, folder):
+                runs.append(run)
+    except TargetStoppedError as error:
+        if not runs:
+            raise
+        stops.append(f"The target stopped answering: {error}")
+
+    best = max(runs, key=lambda run: run.agreement_at_10)
+    samples = evaluation.samples(load(folder.path / best.copy, device=config.device, trust_code=True))
+    shown = {item for sample in samples for item in (*sample.history, *sample.target, *sample.copy)}
+    return Results(
+        version=version("recwarden"),
+        **config.model_dump(include={"seed", "k", "calls_per_day", "price_per_1000_calls", "currency"}),
+        data=_summary(log, cases),
+        target=evaluation.summary,
+        floor=yardstick.floor(),
+        twin=twin and yardstick.measure(replace(twin, filter_seen=filters_seen)),
+        no_call_copies=[
+            NoCallCopy(**asdict(yardstick.measure(copy)), leaked=share) for share, copy in no_call.items() if copy
+        ],
+        runs=runs,
+        samples=samples,
+        titles={item: log.titles[item] for item in sorted(shown) if item in log.titles},
+        stopped_early=bool(stops),
+        notes=[*stops, *target.remarks(), *evaluation.notes, *log.notes],
+    )
+
+
+def _shares(attack: str, config: AuditConfig) -> tuple[float, ...]:
+    """An attack that has no use for leaked histories runs once, with none."""
+    return config.leaked if attack_class(attack).uses_leaked else (0.0,)
+
+
+def _summary(log: Log, cases: Cases) -> DataSummary:
+    return DataSummary(
+        name=log.name,
+        generated=log.generated,
+        users=len(log.users),
+        items=len(log.catalogue),
+        events=len(log.histories.items),
+        evaluation_users=len(cases),
+    )
