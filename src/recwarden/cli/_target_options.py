@@ -16,6 +16,6 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
     trust_pickle = click.option(
         "--trust-pickle",
         is_flag=True,
-        help="Load a RecBole or RecTools model. Its file is a pickle, which can run any code.",
+        help="Load a target that can run any code: a RecBole or RecTools pickle, or a folder with its own architecture.",
     )
     return target(trust_pickle(function))

@@ -24,12 +24,13 @@ class FunctionTarget(Target):
         self.catalogue = catalogue
         self.description = f"the Python function {name}"
         self.identity = digest(["function", name, _source(function), catalogue.ids])
+        self.exposes_scores = False
         self._function = function
         self._reader = AnswerReader(catalogue)
 
     def top_k(self, histories: Histories, k: int) -> Ints:
         try:
-            answers = [_ids(answer) for answer in self._function(self.catalogue.decode(histories), k)]
+            answers = [self._ids(answer) for answer in self._function(self.catalogue.decode(histories), k)]
         except RecwardenError:
             raise
         except Exception as error:
@@ -44,15 +45,17 @@ class FunctionTarget(Target):
     def remarks(self) -> list[str]:
         return self._reader.remarks()
 
-
-def _ids(answer: Any) -> list[str]:
-    if isinstance(answer, str | bytes | Mapping | Set | Integral | None):
-        raise RecwardenError(f"the function must return a list of ids for each history, not {type(answer).__name__}")
-    items = answer.tolist() if hasattr(answer, "tolist") else list(answer)
-    for kind in set(map(type, items)):
-        if not issubclass(kind, str | Integral):
-            raise RecwardenError(f"the function must return item ids alone, as text, not {kind.__name__}")
-    return list(map(str, items))
+    def _ids(self, answer: Any) -> list[str]:
+        if isinstance(answer, str | bytes | Mapping | Set | Integral | None):
+            raise RecwardenError(f"{self.description} must return a list for each history, not {type(answer).__name__}")
+        items = answer.tolist() if hasattr(answer, "tolist") else list(answer)
+        if items and all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+            self.exposes_scores = True
+            items = [item for item, _ in items]
+        for kind in set(map(type, items)):
+            if not issubclass(kind, str | Integral):
+                raise RecwardenError(f"{self.description} must return ids or (id, score) pairs, not {kind.__name__}")
+        return list(map(str, items))
 
 
 def _source(function: Recommend) -> str:

@@ -10,6 +10,7 @@ from recwarden.plugins import is_file_reference, load_from_file
 from recwarden.targets.base import Target
 from recwarden.targets.function import FunctionTarget, Recommend
 from recwarden.targets.items import read_items
+from recwarden.targets.model_files import beside
 
 _KINDS = "function", "onnx", "http", "recbole", "rectools"
 _PICKLES = ".pth", ".pt", ".pkl", ".pickle", ".ckpt"
@@ -40,7 +41,7 @@ def open_target(
         from recwarden.models.recommender import load
         from recwarden.targets.local import LocalTarget
 
-        return LocalTarget(load(path, device=device), filter_seen=filter_seen)
+        return LocalTarget(load(path, device=device, trust_code=trust_pickle), filter_seen=filter_seen)
     if path.suffix.lower() != ".toml":
         raise RecwardenError(_advice(str(spec)))
     return _open_described(path, catalogue, trust_pickle=trust_pickle, filter_seen=filter_seen)
@@ -60,12 +61,12 @@ def _open_described(path: Path, catalogue: Catalogue, *, trust_pickle: bool, fil
 
         return open_bridge(kind, table, path, trust_pickle=trust_pickle, filter_seen=filter_seen)
     if "items" in table:
-        catalogue = Catalogue(tuple(sorted(read_items(path.parent / str(table.pop("items"))))))
+        catalogue = Catalogue(tuple(sorted(read_items(beside(path, table.pop("items"))))))
     if kind == "http":
         from recwarden.targets.http import open_http
 
         return open_http(table, catalogue)
-    return _open_function(str(path.parent / _function_reference(table, path)), catalogue)
+    return _open_function(str(beside(path, _function_reference(table, path))), catalogue)
 
 
 def _function_reference(table: dict[str, Any], path: Path) -> str:

@@ -30,6 +30,9 @@ class Finding:
     """Whole sentences: the evidence, and what to do about it."""
 
 
+TOO_SPARSE = "The log is too small or too sparse to tell."
+
+
 @dataclass(frozen=True)
 class Findings:
     findings: tuple[Finding, ...]
@@ -42,19 +45,29 @@ class Findings:
         return [finding for finding in self.findings if finding.outcome == "fault"]
 
     @property
+    def conclusive(self) -> bool:
+        """Whether every question got an answer. If not, a poor copy may be down to the wiring."""
+        return all(finding.outcome != "inconclusive" for finding in self.findings)
+
+    @property
     def filters_seen(self) -> bool:
         return self.outcome("seen-item filter") == "yes"
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the audit must know."""
-        return [
-            f"Wiring check, {finding.subject}: {finding.outcome}. {finding.detail}"
-            for finding in self.findings
-            if finding.outcome != "no"
+        notes = [finding.detail for finding in self.findings if finding.outcome == "yes"]
+        doubts: dict[str, list[str]] = {}
+        for finding in self.findings:
+            if finding.outcome == "inconclusive":
+                doubts.setdefault(finding.detail, []).append(finding.subject)
+        return notes + [
+            f"The wiring check was inconclusive ({', '.join(subjects)}). {detail} A poor copy may therefore come "
+            "from a wiring fault, and does not show that the target is hard to copy."
+            for detail, subjects in doubts.items()
         ]
 
     def raise_on_fault(self) -> None:
         if self.faults:
-            causes = " ".join(f"{fault.subject.capitalize()}: {fault.detail}" for fault in self.faults)
-            raise WiringError(f"the target failed the wiring check. {causes}")
+            causes = " ".join(f"[{fault.subject}] {fault.detail}" for fault in self.faults)
+            raise WiringError(f"the target failed the wiring check: {causes}")
