@@ -1,5 +1,6 @@
 """How a log is to be read: the keywords of `read_log`, and the `[log]` table of a config."""
 
+import io
 from pathlib import Path
 from typing import Literal
 
@@ -32,11 +33,24 @@ class LogOptions(Settings):
     max_items: PositiveInt | None = None
     titles: Path | None = None
 
+    @property
+    def column_names(self) -> list[str]:
+        """The columns that were picked by name."""
+        given = self.user_column, self.item_column, self.time_column
+        return [column for column in given if isinstance(column, str) and not column.isdecimal()]
+
     @field_validator("separator", mode="before")
     @classmethod
     def _spell_out(cls, separator: object) -> object:
-        return (
-            {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
-            if isinstance(separator, str)
-            else separator
-        )
+        if separator in ('"', "\n", "\r"):
+            raise ValueError("a quote or a line end cannot separate columns")
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(str(separator), separator)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError("not a known text encoding: try utf-8, latin-1, cp1252 or utf-16") from None
+        return encoding
