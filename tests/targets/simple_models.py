@@ -65,9 +65,9 @@ def rewired(model, *, history=list, answer=list):
 
 
 def faults(model, ids, *, length=20):
-    """Name to the fault that the check must report, and `model` with that fault. `ids` are numbers, as text."""
+    """Name to the fault that the check must report, and `model` with that fault."""
     rng = np.random.default_rng(0)
-    ids = sorted(ids, key=int)
+    ids = sorted(ids, key=lambda item: (len(item), item))
     pad = ids[0]
 
     def mapped(others, *, inward=True, outward=True):

@@ -16,6 +16,6 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
     trust_pickle = click.option(
         "--trust-pickle",
         is_flag=True,
-        help="Load a target that can run any code: a RecBole or RecTools pickle, or a folder with its own architecture.",
+        help="Load a target that can run any code: a RecBole or RecTools pickle, or a folder with its own network.",
     )
     return target(trust_pickle(function))

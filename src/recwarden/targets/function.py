@@ -2,7 +2,8 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -29,15 +30,8 @@ class FunctionTarget(Target):
         self._reader = AnswerReader(catalogue)
 
     def top_k(self, histories: Histories, k: int) -> Ints:
-        try:
+        with owners_code(self.description):
             answers = [self._ids(answer) for answer in self._function(self.catalogue.decode(histories), k)]
-        except RecwardenError:
-            raise
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            place = "" if frame.filename == __file__ else f" at {Path(frame.filename).name}:{frame.lineno}"
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
-            raise RecwardenError(f"{self.description} failed{place} with {cause}") from error
         if len(answers) != len(histories):
             raise RecwardenError(f"{self.description} returned {len(answers)} lists for {len(histories)} histories")
         return self._reader.encode(answers, k)
@@ -56,6 +50,21 @@ class FunctionTarget(Target):
             if not issubclass(kind, str | Integral):
                 raise RecwardenError(f"{self.description} must return ids or (id, score) pairs, not {kind.__name__}")
         return list(map(str, items))
+
+
+@contextmanager
+def owners_code(subject: str) -> Iterator[None]:
+    """Turn whatever the owner's code raises into one line that says where."""
+    try:
+        yield
+    except RecwardenError:
+        raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        elsewhere = frame.filename != __file__ and not isinstance(error, SyntaxError)
+        place = f" at {Path(frame.filename).name}:{frame.lineno}" if elsewhere else ""
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise RecwardenError(f"{subject} failed{place} with {cause}") from error
 
 
 def _source(function: Recommend) -> str:

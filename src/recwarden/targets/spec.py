@@ -8,7 +8,7 @@ from recwarden.errors import RecwardenError
 from recwarden.files import read_toml
 from recwarden.plugins import is_file_reference, load_from_file
 from recwarden.targets.base import Target
-from recwarden.targets.function import FunctionTarget, Recommend
+from recwarden.targets.function import FunctionTarget, Recommend, owners_code
 from recwarden.targets.items import read_items
 from recwarden.targets.model_files import beside
 
@@ -76,7 +76,8 @@ def _function_reference(table: dict[str, Any], path: Path) -> str:
 
 
 def _open_function(reference: str, catalogue: Catalogue) -> Target:
-    function = load_from_file(reference)
+    with owners_code(f"loading {reference}"):
+        function = load_from_file(reference)
     if not callable(function):
         raise RecwardenError(f"{reference} is not a function")
     return FunctionTarget(function, catalogue)

@@ -1,6 +1,8 @@
 """Does the target mean the same items by its ids as the log does?"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -8,12 +10,13 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.targets.checking.answered import Answered
 from recwarden.targets.checking.findings import TOO_SPARSE, Finding
-from recwarden.targets.checking.neighbours import SURE, standard_errors
+from recwarden.targets.checking.neighbours import SURE, Floats, standard_errors
 from recwarden.targets.checking.trial import Trial
 
 _SOUND = 0.3
 """Of the reference fit."""
-_MUCH_BETTER = 1.25
+_PROMISING, _MUCH_BETTER = 0.5, 1.5
+"""Of the fit as it stands."""
 _ADVICE = "Check that the item list is the one from training, in the same order, and where its indices start."
 
 
@@ -24,10 +27,7 @@ def id_map(trial: Trial) -> Finding:
     candidates = (trial.short, trial.short_fit), (trial.long, trial.long_fit)
     answered, fit = max(candidates, key=lambda candidate: candidate[1].mean())
 
-    # Neighbouring ids often name related items, so a slip can leave a fair fit. Undoing it costs no call.
-    repairs = [(slip, trial.neighbours.fit(repaired)) for slip, repaired in _repairs(answered, trial.catalogue)]
-    slip, best = max(repairs, key=lambda repair: repair[1].mean())
-    if best.mean() > _MUCH_BETTER * fit.mean() and min(standard_errors(best), standard_errors(best - fit)) > SURE:
+    if slip := _slip_worth_undoing(trial, answered, fit):
         return Finding("wrong id map", "fault", f"The lists fit the log far better if {slip}. {_ADVICE}")
     if trial.is_unrelated(fit):
         detail = f"A history's list suits it no better than other histories' lists do. {_ADVICE}"
@@ -38,30 +38,49 @@ def id_map(trial: Trial) -> Finding:
     return Finding("wrong id map", "no", measure)
 
 
-def _repairs(answered: Answered, catalogue: Catalogue) -> Iterator[tuple[str, Answered]]:
-    """The calls as the model would have meant them under each common slip: on the way in, out, or both."""
-    histories = answered.histories
-    # A history's own item, moved by one, would pass for a good guess wherever ids were given out in order of use.
-    echoes = [np.isin(items, history) for items, history in zip(answered.lists, histories, strict=True)]
-    lists = np.where(echoes, MISSING, answered.lists)
-    for slip, meant in _slips(catalogue):
-        meant_histories = Histories(meant[histories.items], histories.offsets)
-        meant_lists = np.where(lists == MISSING, MISSING, meant[lists])
-        yield slip, Answered(meant_histories, meant_lists)
-        yield slip, Answered(meant_histories, lists)
-        yield slip, Answered(histories, meant_lists)
+@dataclass(frozen=True)
+class _Slip:
+    """A common mistake. The model reads item `i` as `inward[i]`, and means `outward[i]` when the target says `i`."""
+
+    name: str
+    inward: Ints
+    outward: Ints
+
+    def as_meant(self, answered: Answered) -> Answered:
+        histories = answered.histories
+        # A history's own item, moved by one, would pass for a good guess wherever ids were given out in order of use.
+        echoes = np.array([np.isin(items, history) for items, history in zip(answered.lists, histories, strict=True)])
+        lists = np.where(echoes | (answered.lists == MISSING), MISSING, self.outward[answered.lists])
+        return Answered(Histories(self.inward[histories.items], histories.offsets), lists)
+
+    def to_send(self, meant: Histories) -> Histories:
+        return Histories(np.argsort(self.inward)[meant.items].astype(meant.items.dtype), meant.offsets)
 
 
-def _slips(catalogue: Catalogue) -> Iterator[tuple[str, Ints]]:
+def _slip_worth_undoing(trial: Trial, answered: Answered, fit: Floats) -> str | None:
+    """Neighbouring ids often name related items, so a slip can leave a fair fit. Only the likeliest costs calls."""
+    guesses = [(slip, trial.neighbours.fit(slip.as_meant(answered)).mean()) for slip in _slips(trial.catalogue)]
+    slip, promise = max(guesses, key=lambda guess: guess[1])
+    if promise < _PROMISING * fit.mean():
+        return None
+    mended = trial.neighbours.fit(slip.as_meant(trial.ask(slip.to_send(answered.histories))))
+    sure = min(standard_errors(mended), standard_errors(mended - fit)) > SURE
+    return slip.name if sure and mended.mean() > _MUCH_BETTER * fit.mean() else None
+
+
+def _slips(catalogue: Catalogue) -> Iterator[_Slip]:
     as_text, as_numbers = orders(catalogue)
-    differ = not np.array_equal(as_text, as_numbers)
-    for order in [as_text, as_numbers][: 1 + differ]:
-        for step in (1, -1):
-            yield "the indices are taken to be off by one", np.roll(order, step)[np.argsort(order)]
-    if differ:
-        slip = "one side is taken to sort the ids as text and the other as numbers"
-        yield slip, as_text[np.argsort(as_numbers)]
-        yield slip, as_numbers[np.argsort(as_text)]
+    mistakes = [
+        ("the indices are taken to be off by one", np.roll(order, step)[np.argsort(order)])
+        for order in (as_text, as_numbers)
+        for step in (1, -1)
+    ] + [
+        ("one side is taken to sort the ids as text and the other as numbers", theirs[np.argsort(ours)])
+        for ours, theirs in permutations([as_text, as_numbers])
+    ]
+    intact = np.arange(len(catalogue))
+    for name, moved in mistakes[: 2 if np.array_equal(as_text, as_numbers) else None]:
+        yield from (_Slip(name, moved, moved), _Slip(name, moved, intact), _Slip(name, intact, moved))
 
 
 def orders(catalogue: Catalogue) -> tuple[Ints, Ints]:

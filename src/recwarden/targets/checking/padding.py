@@ -48,7 +48,7 @@ def _depends_on_batch(trial: Trial) -> str | None:
 def _pads_with_an_item(trial: Trial) -> str | None:
     """If a real item is the padding, it can be put before a history unnoticed, and other items cannot."""
     events = trial.neighbours.events
-    singles = trial.short.histories.take(slice(6)).last(1)
+    singles = trial.short.histories.take(slice(5)).last(1)
     alone = trial.ask(singles)
 
     def unnoticed(item: int, *, before: bool = True) -> float:

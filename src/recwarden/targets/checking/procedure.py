@@ -15,7 +15,7 @@ from recwarden.targets.checking.padding import padding
 from recwarden.targets.checking.trial import Trial
 from recwarden.targets.oracle import Oracle
 
-MOST_CALLS = 450
+MOST_CALLS = 500
 _FEWEST_PROBES = 10
 _TOO_NOISY = 0.6
 

@@ -15,7 +15,7 @@ from recwarden.targets.oracle import Oracle
 ALIKE = 0.7
 """The overlap between different histories' lists from which they are nearly one list."""
 _UNRELATED = 0.15
-"""Of the reference fit. On MovieLens and Beauty, sound models reach about 0.4 or more, and shuffled ids 0.05 at most."""
+"""Of the reference fit. On MovieLens and Beauty, sound models reach about 0.4 or more, and shuffled ids about 0."""
 _MOST_EVENTS = 5_000_000
 _REPEATS = 24
 
