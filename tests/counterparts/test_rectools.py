@@ -12,8 +12,10 @@ path = os.environ["RECWARDEN_DATA"] + "/native/u.data"
 events = pandas.read_csv(path, sep="\\t", names=["user_id", "item_id", "weight", "datetime"])
 events = events[events.user_id <= 30].drop_duplicates(["user_id", "datetime"])
 events["datetime"] = pandas.to_datetime(events.datetime, unit="s")
-table = load_model("sasrec.pkl").recommend(list(range(1, 31)), Dataset.construct(events), 20, filter_viewed=False)
-parts = events.sort_values("datetime"), table.sort_values("rank")
+model = load_model("sasrec.pkl")
+table = model.recommend(list(range(1, 31)), Dataset.construct(events), 20, filter_viewed=False)
+known = events[events.item_id.isin(model.data_preparator.get_known_item_ids())]
+parts = known.sort_values("datetime"), table.sort_values("rank")
 print(json.dumps([[list(map(str, items)) for _, items in part.groupby("user_id").item_id] for part in parts]))
 """
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
@@ -92,6 +93,18 @@ def test_exposed_scores_are_noted():
 def test_a_target_that_drops_an_item_it_does_not_know_is_not_taken_for_padding():
     model = rewired(MODEL, history=lambda history: [item for item in history if item != "0"])
     assert named(checked(model)) == []
+
+
+def test_ties_that_go_to_the_oldest_item_are_not_taken_for_a_reversed_history():
+    followers = markov(HISTORIES)
+
+    def answer(history, k):
+        votes = Counter(item for items in followers([[item] for item in history], 8) for item in items)
+        return [item for item, _ in votes.most_common(k)]
+
+    findings = checked(lambda asked, k: [answer(history, k) for history in asked], k=8)
+    assert named(findings) == []
+    assert "breaks ties" in findings.notes[-1]
 
 
 def test_a_sound_target_is_sent_no_history_longer_than_a_real_one():

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import click
 
+from recwarden.cli._settings import filter_seen_option
+
 
 @click.command()
 @click.argument("folder", metavar="MODEL_DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--host", default="127.0.0.1", show_default=True, help="The server asks for no credentials.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
 @click.option("--name", default="recommender", show_default=True, help="The model's name in V2 addresses.")
-@click.option("--filter-seen", is_flag=True, help="Keep a history's own items out of its list.")
+@filter_seen_option
 @click.option("--device", default="cpu", show_default=True, help="Where the model runs, such as cuda.")
 def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, device: str) -> None:
     """Serve a model folder as plain JSON and as Open Inference Protocol V2.

@@ -109,10 +109,12 @@ def _sort(database: Database, name: str, clock: Clock) -> Log:
             CREATE TABLE {table} AS SELECT id, (row_number() OVER (ORDER BY id) - 1)::INTEGER AS code
             FROM (SELECT DISTINCT {column} AS id FROM events WHERE omission IS NULL)
         """)
+    # The keys are as narrow as they can be: a few more bytes double the time of the sort.
     codes = database.connection.execute(f"""
         SELECT users.code AS "user", items.code AS item, whole IS NOT NULL AS is_timed
         FROM (
-            SELECT rowid AS arrival, "user", item, ({clock.whole})::BIGINT AS whole, {clock.fraction} AS fraction
+            SELECT rowid::UINTEGER AS arrival, "user", item, ({clock.whole})::BIGINT AS whole,
+                try_cast(({clock.fraction}) * 1e9 AS INTEGER) AS fraction
             FROM events WHERE omission IS NULL
         ) AS events
         JOIN users ON users.id = events."user" JOIN items ON items.id = events.item

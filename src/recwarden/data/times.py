@@ -27,7 +27,7 @@ END"""
 _HAS_FRACTION = "(contains(time, '.') OR contains(time, ','))"
 _DECIMAL = "regexp_full_match(time, '\\d+[.,]\\d+')"
 _DECIMAL_PARTS = "string_split(replace(time, ',', '.'), '.')"
-_NUMBERS = Clock(
+_DECIMALS = Clock(
     f"""CASE
         WHEN NOT {_HAS_FRACTION} THEN try_cast(time AS BIGINT)
         WHEN {_DECIMAL} AND ({_NUMBER}) IS NOT NULL THEN try_cast({_DECIMAL_PARTS}[1] AS BIGINT)
@@ -58,8 +58,8 @@ _BELOW_MICROSECONDS = (
 def choose_clock(database: Database, options: LogOptions) -> Clock:
     if options.time_format:
         return _by_pattern(database, options.time_format)
-    [(numbers, epochs, units, dates, year_last)] = database.rows(f"""
-        SELECT count(number), count(unit), count(DISTINCT unit),
+    [(numbers, epochs, units, fractions, dates, year_last)] = database.rows(f"""
+        SELECT count(number), count(unit), count(DISTINCT unit), count(*) FILTER (number IS NOT NULL AND {_HAS_FRACTION}),
             count(*) FILTER (CASE WHEN number IS NULL THEN regexp_matches(time, '\\d\\D+\\d') END),
             count(*) FILTER (CASE WHEN number IS NULL THEN regexp_matches(time, '{_YEAR_LAST}') END)
         FROM (
@@ -70,7 +70,7 @@ def choose_clock(database: Database, options: LogOptions) -> Clock:
     # Numbers that are mostly not epochs are positions or counters, and cannot be set against dates or rescaled.
     are_epochs = epochs > 0.9 * numbers
     if (numbers >= dates and not are_epochs) or (units == 1 and not dates):
-        return _NUMBERS
+        return _DECIMALS if fractions else Clock("try_cast(time AS BIGINT)")
     order = options.date_order or (_date_order(database) if year_last else None)
     whole = _date(order)
     described = f"Dates were read {order}." if year_last else ""

@@ -74,13 +74,14 @@ def ndcg(ranks: Floats) -> float:
 
 
 def overlaps(reference: Ints, lists: Ints, depth: int) -> Floats:
-    """For each row, the share of the reference's first `depth` items that are among the first `depth` of `lists`.
+    """For each row, the share of the reference's first `depth` items that are among as many first items of `lists`.
 
     Rows whose reference is empty are left out.
     """
-    reference = reference[:, :depth]
+    reference, lists = reference[:, :depth], lists[:, :depth]
     wanted = reference != MISSING
     sizes = wanted.sum(1)
-    found = (reference[:, :, None] == lists[:, None, : sizes.max(initial=0)]).any(2) & wanted
+    offered = np.where(np.arange(lists.shape[1]) < sizes[:, None], lists, MISSING)
+    found = (reference[:, :, None] == offered[:, None]).any(2) & wanted
     shares: Floats = found.sum(1)[sizes > 0] / sizes[sizes > 0]
     return shares

@@ -7,8 +7,8 @@ from recwarden.targets.checking.findings import TOO_SPARSE, Finding
 from recwarden.targets.checking.neighbours import SURE, suitability
 from recwarden.targets.checking.trial import Trial
 
-_ORDER_BLIND = 0.75
-"""A model that ignores order may still break ties towards the first item, so a small lean proves nothing."""
+_ORDER_BLIND, _MANY_TIES = 0.75, 0.4
+"""Overlaps with the reversed history's list. A model that ignores order may still give ties to the first item."""
 
 
 def order(trial: Trial) -> Finding:
@@ -23,11 +23,18 @@ def order(trial: Trial) -> Finding:
     margin = SURE * (last + first) ** 0.5
     if last - first > margin:
         return Finding("reversed history", "no", f"The list followed the last item in {last} of {last + first} tries.")
-    if forwards.overlap(backwards) >= _ORDER_BLIND * trial.steadiness:
+    alike = forwards.overlap(backwards) / trial.steadiness
+    if alike >= _ORDER_BLIND:
         return Finding("reversed history", "no", "The order of a history hardly changes its list.")
-    if first - last > margin:
-        detail = (
-            f"The list followed the first item in {first} of {last + first} tries. Histories are sent oldest first."
-        )
-        return Finding("reversed history", "fault", detail)
-    return Finding("reversed history", "inconclusive", "Order changes the lists, but they favour neither end.")
+    if first - last <= margin:
+        return Finding("reversed history", "inconclusive", "Order changes the lists, but they favour neither end.")
+    detail = f"The list followed the first item in {first} of {last + first} tries. Histories are sent oldest first."
+    if alike >= _MANY_TIES and _ignores_positions(trial):
+        return Finding("reversed history", "inconclusive", f"{detail} It may only be how the target breaks ties.")
+    return Finding("reversed history", "fault", detail)
+
+
+def _ignores_positions(trial: Trial) -> bool:
+    """A model that only counts items gives a history the same list when it is followed by its mirror image."""
+    some = trial.short.take(slice(10))
+    return bool(trial.ask(probes.joined(some.histories, probes.backwards(some.histories))).same(some).mean() >= 0.9)

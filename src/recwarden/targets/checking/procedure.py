@@ -29,15 +29,19 @@ def check(oracle: Oracle, log: Log, *, seed: int, exposes_scores: bool | Callabl
     trial = Trial(oracle, log, seed)
     found = [_noise(trial), _constant(trial), _seen_filter(trial)]
     found.append(_scores(exposes_scores() if callable(exposes_scores) else exposes_scores))
-    if any(finding.outcome == "fault" for finding in found):
-        reason = "Mend the fault first."
-    else:
-        reason = TOO_SPARSE
-        if len(trial.short) >= _FEWEST_PROBES:
+    # Each question takes the answers before it for granted, so one fault would be blamed on several causes.
+    if not _has_fault(found) and len(trial.short) >= _FEWEST_PROBES:
+        found.append(id_map(trial))
+        if not _has_fault(found):
             direction = order(trial)
-            found += [id_map(trial), direction, padding(trial, is_reversed=direction.outcome == "fault")]
+            found += [direction, padding(trial, is_reversed=direction.outcome == "fault")]
+    reason = "Mend the fault first." if _has_fault(found) else TOO_SPARSE
     by_subject = {finding.subject: finding for finding in found}
     return Findings(tuple(by_subject.get(name, Finding(name, "inconclusive", reason)) for name in get_args(Subject)))
+
+
+def _has_fault(found: list[Finding]) -> bool:
+    return any(finding.outcome == "fault" for finding in found)
 
 
 def _constant(trial: Trial) -> Finding:

@@ -35,7 +35,8 @@ def diagnose(reply: Reply) -> Failure:
     kind, said = f"HTTP {status}", reply.body.decode(errors="replace")
     if status in (408, 429) or status >= 500:
         wait = read_retry_after(reply.headers.get("Retry-After", ""), datetime.now(UTC))
-        return Failure(kind, said, refused=status == 429, retry_after=wait)
+        advice = "lower calls_per_second" if status == 429 else "the server's own log should say why"
+        return Failure(kind, said, advice, refused=status == 429, retry_after=wait)
     if status < 400:
         advice = "only a 307 or 308 redirect within one server is followed, so set url to the final address"
         return Failure(kind, f"Location: {reply.headers.get('Location', '').partition('?')[0]}", advice, passing=False)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+import recwarden
+from recwarden.attacks.base import ATTACKS, Knowledge, attack_class
+from recwarden.attacks.distilling import CopyRecipe, Distiller
+from recwarden.auditing.metrics import Yardstick
+from recwarden.data.histories import MISSING
+from recwarden.data.splits import Split, leak
+from recwarden.models.architectures import ARCHITECTURES
+from recwarden.targets.local import LocalTarget
+from recwarden.targets.oracle import Oracle
+from recwarden.targets.transcript import Transcript
+
+
+@pytest.fixture
+def run(tiny_log, tiny_model_folder):
+    def run(name, calls, *, leaked=0.0, filter_seen=False, k=20, **recipe):
+        target = LocalTarget(recwarden.load(tiny_model_folder), filter_seen=filter_seen)
+        knowledge = Knowledge.of(tiny_log.catalogue, tiny_log.histories, leak(tiny_log.histories, leaked, 0)[0])
+        attack = attack_class(name)(knowledge, CopyRecipe(width=32, **recipe), "cpu")
+        oracle = Oracle(target, Transcript(), k, calls)
+        attack.query(oracle, np.random.default_rng(0))
+        return target, attack, oracle
+
+    return run
+
+
+def gain_over_floor(log, target, attack, oracle):
+    copy = attack.distil(oracle.examples(), None, np.random.default_rng(0), "")
+    cases = Split.leave_one_out(leak(log.histories, 0.2, 0)[1]).test
+    yardstick = Yardstick(cases, target.top_k(cases.histories, 10))
+    return yardstick.measure(copy).agreement_at_10 - yardstick.floor().agreement_at_10, copy
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+@pytest.mark.parametrize("calls", [1, 7, 333])
+def test_an_attack_spends_exactly_its_budget(run, name, calls):
+    oracle = run(name, calls, leaked=0.2)[2]
+    assert oracle.calls == len(oracle.examples()) == calls
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+@pytest.mark.parametrize("filter_seen", [False, True])
+def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_log, name, filter_seen):
+    parts = run(name, 1500, leaked=0.2, filter_seen=filter_seen, epochs=8, model="sasrec")
+    gain, copy = gain_over_floor(tiny_log, *parts)
+    assert gain > 0.15
+    assert copy.filter_seen == filter_seen
+
+
+@pytest.mark.parametrize("model", ARCHITECTURES)
+def test_every_architecture_can_be_the_copy(run, tiny_log, model):
+    gain, copy = gain_over_floor(tiny_log, *run("blend", 1000, epochs=8, model=model))
+    assert gain > 0.15
+    assert copy.architecture == model
+
+
+def share_from_last_list(oracle):
+    examples = oracle.examples()
+    follows = np.diff(examples.sequences.rows) == 0
+    lists = examples.lists[examples.labels[:-1][follows]]
+    return (lists == examples.sequences.items[1:][follows, None]).any(1).mean()
+
+
+def test_autoregressive_follows_the_lists_and_random_ignores_them(run):
+    assert share_from_last_list(run("autoregressive", 1000)[2]) == 1
+    assert share_from_last_list(run("random", 1000)[2]) == pytest.approx(20 / 120, abs=0.05)
+
+
+def test_blend_splices_leaked_runs_and_tries_every_item(run, tiny_log):
+    def pairs(histories):
+        return [pair for history in histories.to_lists() for pair in zip(history, history[1:], strict=False)]
+
+    real = set(pairs(leak(tiny_log.histories, 0.05, 0)[0]))
+    with_leak, blind = (run("blend", 1500, leaked=share)[2].examples().sequences for share in (0.05, 0))
+    assert np.mean([pair in real for pair in pairs(with_leak)]) > 2 * np.mean([pair in real for pair in pairs(blind)])
+    assert set(with_leak.items) == set(blind.items) == set(range(120))
+
+
+def test_a_longer_transcript_validates_on_nothing_that_a_shorter_one_trained_on(run, tiny_log):
+    _, attack, oracle = run("blend", 600)
+
+    def labels():
+        distiller = Distiller(oracle.examples(), tiny_log.catalogue, 50, CopyRecipe(), "cpu", np.random.default_rng(0))
+        return [set(part.labels) - {MISSING} for part in (distiller.training, distiller.validation)]
+
+    trained, _ = labels()
+    oracle.budget = 3000
+    attack.query(oracle, np.random.default_rng(1))
+    later_trained, validated = labels()
+    assert validated
+    assert not validated & (trained | later_trained)
+    assert len(validated | later_trained) == 3000
