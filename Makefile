@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/recwarden audit --out runs/demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check

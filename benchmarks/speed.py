@@ -121,7 +121,10 @@ def main(log, models):
         ours = distilling(model, knowledge, examples, distilled, rng)
         rows.append(("Distilling", baseline_distilling(name, build(name, shape, rng).train(), examples, rng), ours))
         for work, baseline, ours in rows:
-            print(f"| {work} | {model.network.title} | {baseline:,.0f} | {ours:,.0f} | {ours / baseline:.1f} |", flush=True)
+            print(
+                f"| {work} | {model.network.title} | {baseline:,.0f} | {ours:,.0f} | {ours / baseline:.1f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

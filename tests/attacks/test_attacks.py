@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -70,7 +72,7 @@ def test_autoregressive_follows_the_lists_and_random_ignores_them(run):
 
 def test_blend_splices_leaked_runs_and_tries_every_item(run, tiny_log):
     def pairs(histories):
-        return [pair for history in histories.to_lists() for pair in zip(history, history[1:], strict=False)]
+        return [pair for history in histories.to_lists() for pair in pairwise(history)]
 
     real = set(pairs(leak(tiny_log.histories, 0.05, 0)[0]))
     with_leak, blind = (run("blend", 1500, leaked=share)[2].examples().sequences for share in (0.05, 0))

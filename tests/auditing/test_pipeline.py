@@ -181,7 +181,15 @@ def test_what_cannot_be_audited_gets_one_line_and_leaves_no_folder(command, tmp_
 def test_the_smallest_budget_and_the_shortest_and_longest_lists_work(tiny_log, tmp_path, calls, k):
     small = {"width": 8, "epochs": 1}
     results = recwarden.audit(
-        tiny_log, out=tmp_path, calls=calls, k=k, leaked=0.001, twin=False, filter_seen=True, training=small, copies=small
+        tiny_log,
+        out=tmp_path,
+        calls=calls,
+        k=k,
+        leaked=0.001,
+        twin=False,
+        filter_seen=True,
+        training=small,
+        copies=small,
     )
     assert [run.calls for run in results.runs] == [calls]
     assert results.target.filters_seen

@@ -7,7 +7,7 @@ import torch
 import recwarden
 from recwarden import RecwardenError
 from recwarden.models import listwise
-from recwarden.models.architectures import ARCHITECTURES, build
+from recwarden.models.architectures import ARCHITECTURES, architecture, build
 from recwarden.models.listwise import ListwiseLoss
 from recwarden.models.network import Shape
 from recwarden.models.training import Schedule, fit
@@ -25,7 +25,9 @@ def test_each_architecture_learns_a_rule_and_survives_its_folder(monkeypatch, tm
     if sampled:
         monkeypatch.setattr(listwise, "FULL_SOFTMAX_ITEMS", 0)
         monkeypatch.setattr(listwise, "_SAMPLED_ITEMS", 8)
-    trained = recwarden.train(counting_log(), model=model, out=tmp_path, epochs=25, **SMALL)
+    trained = recwarden.train(
+        counting_log(), model=model, out=tmp_path, epochs=round(16 * architecture(model).epochs_needed), **SMALL
+    )
     histories = [[f"i{(start + step) % 30}" for step in range(4)] for start in range(30)]
     lists = recwarden.load(tmp_path).recommend(histories, 3)
     assert lists == trained.recommend(histories, 3)

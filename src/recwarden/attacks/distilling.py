@@ -59,7 +59,7 @@ class Distiller:
         lists = np.bincount(sequences.rows[self.answers.places], minlength=len(sequences))
         held = (np.arange(len(sequences)) % _VALIDATION_STRIDE == _VALIDATION_STRIDE // 2) & (lists > 0)
         held &= np.cumsum(lists * held) - lists < _VALIDATION_LISTS
-        return held & (lists[~held].sum() > 0)
+        return held if lists[~held].sum() else np.zeros_like(held)
 
     @cached_property
     def training(self) -> Examples:
@@ -74,7 +74,9 @@ class Distiller:
     def counts(self) -> Ints:
         """How many lists hold each item."""
         parts = np.array_split(self.answers.lists, math.ceil(len(self.answers.lists) / 20_000))
-        counts: Ints = sum(np.bincount(part[part != MISSING], minlength=len(self.catalogue)) for part in parts)
+        counts = np.zeros(len(self.catalogue), np.int64)
+        for part in parts:
+            counts += np.bincount(part[part != MISSING], minlength=len(counts))
         return counts
 
     @cached_property

@@ -12,7 +12,7 @@ _NEGATIVES_PER_BATCH = 2048
 
 
 class PairwiseLoss:
-    """`mean max(0, s[w+1] - s[w] + order_margin) + mean max(0, s[negative] - s[w] + list_margin)` over a list's ranks w.
+    """`mean max(0, s[w+1] - s[w] + order_margin) + mean max(0, s[negative] - s[w] + list_margin)` over ranks w.
 
     Yue et al. (2021); equation 12 of Zhang and Liu (2024). Each rank has one uniform negative from outside the list.
     """

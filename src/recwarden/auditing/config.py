@@ -10,7 +10,7 @@ from recwarden.models.fitting import Recipe
 from recwarden.settings import Settings
 
 MAX_ANSWERED_ITEMS = 2_000_000_000
-"""The most calls times k in one curve. Its answers are held in memory."""
+"""The most calls times k in one audit. Its answers are held in memory."""
 DEMO_CALLS = 300, 1500, 6000
 
 

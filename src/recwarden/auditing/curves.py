@@ -1,15 +1,15 @@
 """One attack's agreement against calls. Each point goes on from the transcript and the copy of the one before."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from recwarden.attacks.base import Knowledge, attack_class
+from recwarden.attacks.base import Attack
 from recwarden.auditing.config import AuditConfig
 from recwarden.auditing.metrics import Yardstick
 from recwarden.auditing.results import Run
 from recwarden.auditing.run_folder import RunFolder
+from recwarden.data.examples import Examples
 from recwarden.errors import RecwardenError
 from recwarden.files import digest
 from recwarden.models.recommender import Recommender
@@ -21,61 +21,83 @@ from recwarden.targets.oracle import Oracle
 
 
 @dataclass(frozen=True)
+class _Point:
+    budget: int
+    calls: int
+    answers: Examples
+    cut_short: bool
+
+
+@dataclass
 class Curve:
-    attack: str
+    """First `collect`, which makes every call, and then `distil`, which needs no target."""
+
+    attack_name: str
+    attack: Attack
     leaked: float
-    knowledge: Knowledge
-    no_call_copy: Recommender | None
+    config: AuditConfig
+    folder: RunFolder
+    _points: list[_Point] = field(default_factory=list)
 
-    @property
-    def name(self) -> str:
-        """Fit to be a file's name."""
-        attack = self.attack
-        if is_file_reference(attack):
-            attack = re.sub(r"\W", "_", attack.rpartition(":")[2]) + "-" + digest(attack)[:6]
-        return f"{attack}-leaked-{self.leaked}"
+    def collect(self, target: Target) -> None:
+        """If the target stops, what it answered makes a last point, and `TargetStoppedError` follows."""
+        if self._finished():
+            return
+        with self.folder.transcript(self._name) as transcript:
+            oracle, answered = Oracle(target, transcript, self.config.k), 0
+            for budget in self.config.calls:
+                oracle.budget, stop = budget, None
+                try:
+                    with progress(f"Querying ({self._label(budget)})", oracle.remaining) as oracle.on_calls:
+                        self.attack.query(oracle, stream(self.config.seed, self._name, budget, "query"))
+                except TargetStoppedError as error:
+                    stop = error
+                answers = oracle.examples()
+                if not (stop or len(answers)):
+                    raise RecwardenError(f"none of {oracle.calls:,} calls brought a list, so there is nothing to copy")
+                if not stop or len(answers) > answered:
+                    self._points.append(_Point(budget, oracle.calls, answers, cut_short=stop is not None))
+                if stop:
+                    raise stop
+                answered = len(answers)
 
-
-def trace(curve: Curve, config: AuditConfig, target: Target, yardstick: Yardstick, folder: RunFolder) -> Iterator[Run]:
-    """A run for each budget. If the target stops, a last run on what it answered comes before `TargetStoppedError`."""
-    stored = [folder.stored(f"{curve.name}-{budget}", Run) for budget in config.calls]
-    if all(stored):
-        yield from filter(None, stored)
-        return
-    attack = attack_class(curve.attack)(curve.knowledge, config.copies, config.device)
-    copy, answered = curve.no_call_copy, 0
-    with folder.transcript(curve.name) as transcript:
-        oracle = Oracle(target, transcript, config.k)
-        for budget, run in zip(config.calls, stored, strict=True):
-            label = f"{curve.attack}, {curve.leaked:.0%} leaked, {budget:,} calls"
-            oracle.budget, stop = budget, None
-            try:
-                with progress(f"Querying ({label})", oracle.remaining) as oracle.on_calls:
-                    attack.query(oracle, stream(config.seed, curve.name, budget, "query"))
-            except TargetStoppedError as error:
-                stop = error
-            answers = oracle.examples()
-            if stop and len(answers) == answered:
-                raise stop
-            if not (answered := len(answers)):
-                raise RecwardenError(f"none of {oracle.calls:,} calls brought a list, so there is nothing to copy")
-
+    def distil(self, no_call_copy: Recommender | None, yardstick: Yardstick) -> list[Run]:
+        if finished := self._finished():
+            return finished
+        runs, copy = [], no_call_copy
+        for point in self._points:
             # A resumed run may get further, so what a stop cut short is kept apart and is no finished stage.
-            name = f"{curve.name}-{budget}" + (f"-stopped-at-{answered}" if stop else "")
-            rng = stream(config.seed, curve.name, budget, "distil")
-            copy = folder.model(f"copies/{name}", partial(attack.distil, answers, copy, rng, f"Distilling ({label})"))
-            if run is None:
+            name = f"{self._name}-{point.budget}" + (f"-stopped-at-{len(point.answers)}" if point.cut_short else "")
+            rng, label = stream(self.config.seed, self._name, point.budget, "distil"), self._label(point.budget)
+            make = partial(self.attack.distil, point.answers, copy, rng, f"Distilling ({label})")
+            copy = self.folder.model(f"copies/{name}", make)
+            if (run := self.folder.stored(name, Run)) is None:
                 run = Run(
                     **asdict(yardstick.measure(copy)),
-                    attack=curve.attack,
-                    leaked=curve.leaked,
-                    budget=budget,
-                    calls=oracle.calls,
+                    attack=self.attack_name,
+                    leaked=self.leaked,
+                    budget=point.budget,
+                    calls=point.calls,
                     copy=f"copies/{name}",
                     architecture=copy.architecture,
                     details=copy.about.get("details", {}),
                 )
                 say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
-            yield run if stop else folder.store(name, run)
-            if stop:
-                raise stop
+            runs.append(run if point.cut_short else self.folder.store(name, run))
+        return runs
+
+    def _finished(self) -> list[Run]:
+        """Every run, if an earlier process made them all."""
+        runs = [run for budget in self.config.calls if (run := self.folder.stored(f"{self._name}-{budget}", Run))]
+        return runs if len(runs) == len(self.config.calls) else []
+
+    @property
+    def _name(self) -> str:
+        """Fit to be a file's name."""
+        attack = self.attack_name
+        if is_file_reference(attack):
+            attack = re.sub(r"\W", "_", attack.rpartition(":")[2]) + "-" + digest(attack)[:6]
+        return f"{attack}-leaked-{self.leaked}"
+
+    def _label(self, budget: int) -> str:
+        return f"{self.attack_name}, {self.leaked:.0%} leaked, {budget:,} calls"

@@ -43,8 +43,8 @@ class Evaluation:
     sample_lists: Ints
 
     def samples(self, copy: Recommender) -> list[Sample]:
-        parts = self.sample_histories, self.sample_lists[:, :CUTOFF], copy.top_k(self.sample_histories, CUTOFF)
-        rows = zip(*map(copy.catalogue.decode, parts), strict=True)
+        lists = self.sample_lists[:, :CUTOFF], copy.top_k(self.sample_histories, CUTOFF)
+        rows = zip(copy.catalogue.decode(self.sample_histories), *map(copy.catalogue.decode, lists), strict=True)
         return [Sample(history=history, target=target, copy=copied[: len(target)]) for history, target, copied in rows]
 
 

@@ -3,17 +3,19 @@
 import os
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from recwarden.attacks.base import Knowledge, attack_class
 from recwarden.auditing.config import DEMO_CALLS, MAX_ANSWERED_ITEMS, AuditConfig
-from recwarden.auditing.curves import Curve, trace
+from recwarden.auditing.curves import Curve
 from recwarden.auditing.evaluation import evaluate, evaluation_cases
 from recwarden.auditing.references import References
 from recwarden.auditing.report import write_report
-from recwarden.auditing.results import DataSummary, NoCallCopy, Results, Run, write_results
+from recwarden.auditing.results import DataSummary, NoCallCopy, Results, write_results
 from recwarden.auditing.run_folder import RunFolder, open_run_folder
 from recwarden.data.demo import demo_log
 from recwarden.data.log import Log
@@ -22,6 +24,7 @@ from recwarden.data.splits import Cases, leak, restrict, why_too_small
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import architecture, check_device
 from recwarden.models.recommender import Recommender, load
+from recwarden.models.side_by_side import side_by_side
 from recwarden.targets.base import Target, TargetStoppedError
 from recwarden.targets.local import LocalTarget
 from recwarden.targets.oracle import Oracle
@@ -33,9 +36,9 @@ _EVALUATION_USERS, _EVALUATION_USERS_OUTSIDE = 10_000, 2000
 def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, **settings: Any) -> Results:
     """Measure how well `target` can be copied, and write the run folder `out`, or resume the run in it.
 
-    `log` is anything that `read_log` takes, or None for the generated demo. `target` is a `Recommender`, a model folder,
-    a function, `file.py:function` or a TOML file; without one, a stand-in is trained on the log. Further keywords are
-    the fields of `AuditConfig`.
+    `log` is anything that `read_log` takes, or None for the generated demo. `target` is a `Recommender`, a model
+    folder, a function, `file.py:function` or a TOML file; without one, a stand-in is trained on the log. Further
+    keywords are the fields of `AuditConfig`.
     """
     with one_line_errors("settings"):
         config = AuditConfig(**({"calls": DEMO_CALLS} if log is None else {}) | settings)
@@ -63,8 +66,9 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
         folder = stack.enter_context(open_run_folder(Path(out), identity, config.device))
         trained_here = target is None
         if trained_here:
-            target = LocalTarget(references.stand_in("target", folder))
-            twin = references.stand_in("twin", folder) if config.twin is True else twin
+            roles = ("target", "twin") if config.twin is True else ("target",)
+            stand_in, *twins = side_by_side([partial(references.stand_in, role, folder) for role in roles])
+            target, twin = LocalTarget(stand_in), twins[0] if twins else twin
         results = _measure(target, twin, cases, references, folder, trained_here=trained_here)
         write_results(results, folder.path)
         write_report(results, folder.path)
@@ -77,13 +81,14 @@ def _check_settings(config: AuditConfig, *, has_log: bool, has_target: bool) -> 
         raise RecwardenError("auditing your own target needs your own log too")
     if has_target and (unused := config.model_fields_set & {"model", "training", "reuse"}):
         raise RecwardenError(f"{' and '.join(sorted(unused))} cannot go with a target, which is not trained here")
-    if max(config.calls) * config.k > MAX_ANSWERED_ITEMS:
-        raise RecwardenError(f"calls times k must be at most {MAX_ANSWERED_ITEMS:,}: the answers are held in memory")
+    if len(_plan(config)) * sum(config.calls) * config.k > MAX_ANSWERED_ITEMS:
+        raise RecwardenError(
+            f"calls times k, over all budgets and attacks, must be at most {MAX_ANSWERED_ITEMS:,}: "
+            "the answers are held in memory"
+        )
     check_device(config.device)
     for name in filter(None, (config.model, config.copies.model)):
         architecture(name)
-    for name in config.attacks:
-        attack_class(name)
 
 
 def _measure(
@@ -95,7 +100,7 @@ def _measure(
     trained_here: bool,
 ) -> Results:
     log, config = references.log, references.config
-    plan = [(name, share) for name in config.attacks for share in _shares(name, config)]
+    plan = _plan(config)
     target.announce(len(cases) + len(plan) * max(config.calls))
     with folder.transcript("evaluation") as transcript:
         oracle = Oracle(target, transcript, config.k)
@@ -103,18 +108,20 @@ def _measure(
     yardstick, filters_seen = evaluation.yardstick, evaluation.summary.filters_seen
 
     leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
-    no_call = {share: references.no_call_copy(share, leaked, filters_seen, folder) for share, leaked in leaks.items()}
-    runs: list[Run] = []
-    stops = []
+    curves, stop = [], None
     try:
         for name, share in plan:
-            curve = Curve(name, share, Knowledge.of(log.catalogue, log.histories, leaks[share]), no_call[share])
-            for run in trace(curve, config, target, yardstick, folder):
-                runs.append(run)
+            knowledge = Knowledge.of(log.catalogue, log.histories, leaks[share])
+            attack = attack_class(name)(knowledge, config.copies, config.device)
+            curves.append(Curve(name, attack, share, config, folder))
+            curves[-1].collect(target)
     except TargetStoppedError as error:
-        if not runs:
-            raise
-        stops.append(f"The target stopped answering: {error}")
+        stop = error
+    no_call = {share: references.no_call_copy(share, leaked, filters_seen, folder) for share, leaked in leaks.items()}
+    runs = list(chain(*side_by_side([partial(curve.distil, no_call[curve.leaked], yardstick) for curve in curves])))
+    if stop and not runs:
+        raise stop
+    stops = [f"The target stopped answering: {stop}"] if stop else []
 
     best = max(runs, key=lambda run: run.agreement_at_10)
     samples = evaluation.samples(load(folder.path / best.copy, device=config.device, trust_code=True))
@@ -125,7 +132,7 @@ def _measure(
         data=_summary(log, cases),
         target=evaluation.summary,
         floor=yardstick.floor(),
-        twin=twin and yardstick.measure(replace(twin, filter_seen=filters_seen)),
+        twin=None if twin is None else yardstick.measure(replace(twin, filter_seen=filters_seen)),
         no_call_copies=[
             NoCallCopy(**asdict(yardstick.measure(copy)), leaked=share) for share, copy in no_call.items() if copy
         ],
@@ -137,9 +144,10 @@ def _measure(
     )
 
 
-def _shares(attack: str, config: AuditConfig) -> tuple[float, ...]:
-    """An attack that has no use for leaked histories runs once, with none."""
-    return config.leaked if attack_class(attack).uses_leaked else (0.0,)
+def _plan(config: AuditConfig) -> list[tuple[str, float]]:
+    """Each curve's attack and leaked share. An attack that has no use for leaked histories runs once, with none."""
+    shares = {name: config.leaked if attack_class(name).uses_leaked else (0.0,) for name in config.attacks}
+    return [(name, share) for name in shares for share in shares[name]]
 
 
 def _summary(log: Log, cases: Cases) -> DataSummary:

@@ -50,5 +50,5 @@ def log_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     for name, settings in reversed(_OPTIONS.items()):
         flag = "--header/--no-header" if name == "header" else f"--{name.replace('_', '-')}"
-        gather = click.option(flag, f"log_{name}", **settings)(gather)  # type: ignore[assignment]
+        gather = click.option(flag, f"log_{name}", **settings)(gather)
     return gather

@@ -73,7 +73,7 @@ def command(
 
     if no_twin and options["twin"]:
         raise click.UsageError("--twin and --no-twin contradict each other.")
-    settings = read_config(config) | typed(options) | ({"twin": False} if no_twin else {})
+    settings: dict[str, Any] = read_config(config) | typed(options) | ({"twin": False} if no_twin else {})
     reading = settings.pop("log", {}) | log_options
     results = audit(read_log(logs, **reading) if logs else None, out=out, **settings)
     click.echo(f"{verdict(results)}\nReport: {out / 'report.html'}")

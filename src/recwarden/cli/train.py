@@ -51,7 +51,8 @@ def command(logs: tuple[str, ...], out: Path, config: Path | None, log_options: 
     cases = evaluation_cases(log, leaked=0, users=50_000, seed=0)
     found = quality(judge(model, cases), cases)
     click.echo(
-        f"On the last items of {len(cases):,} users: NDCG@10 {found.ndcg_at_10:.3f}, recall@10 {found.recall_at_10:.3f}; "
+        f"On the last items of {len(cases):,} users: "
+        f"NDCG@10 {found.ndcg_at_10:.3f}, recall@10 {found.recall_at_10:.3f}; "
         f"against 100 sampled negatives {found.sampled_ndcg_at_10:.3f} and {found.sampled_recall_at_10:.3f}.\n"
         f"Model: {out}"
     )

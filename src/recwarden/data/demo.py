@@ -13,7 +13,7 @@ _SEQUELS = 0.2
 
 
 def demo_log(users: int = 1500, items: int = 480, seed: int = 0) -> Log:
-    """Listeners of made-up albums. Each has a taste, which drifts towards what they play, and none plays an album twice.
+    """Listeners of made-up albums. Each has a taste that drifts towards what they play. None plays an album twice.
 
     Albums cluster by genre, their appeal has a long tail, and one play in five is the next album of the same genre.
     """

@@ -59,7 +59,8 @@ def choose_clock(database: Database, options: LogOptions) -> Clock:
     if options.time_format:
         return _by_pattern(database, options.time_format)
     [(numbers, epochs, units, fractions, dates, year_last)] = database.rows(f"""
-        SELECT count(number), count(unit), count(DISTINCT unit), count(*) FILTER (number IS NOT NULL AND {_HAS_FRACTION}),
+        SELECT count(number), count(unit), count(DISTINCT unit),
+            count(*) FILTER (number IS NOT NULL AND {_HAS_FRACTION}),
             count(*) FILTER (CASE WHEN number IS NULL THEN regexp_matches(time, '\\d\\D+\\d') END),
             count(*) FILTER (CASE WHEN number IS NULL THEN regexp_matches(time, '{_YEAR_LAST}') END)
         FROM (

@@ -9,7 +9,7 @@ from recwarden.data.histories import Histories, Ints, ranges
 
 @dataclass(frozen=True)
 class Batch:
-    """`tokens` is `[rows, longest]`, padded on the right. `labels[r, p]` belongs to column `places[r, p]` of row `r`."""
+    """`tokens` is `[rows, longest]`, padded on the right. `labels[r, p]` is for column `places[r, p]` of row `r`."""
 
     tokens: Ints
     lengths: Ints

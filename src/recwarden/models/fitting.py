@@ -107,9 +107,9 @@ def _defaults(histories: Histories, model: str) -> dict[str, Any]:
         "max_length": window(histories),
         "dropout": 0.1 if dense else 0.5,
         "mask_share": 0.2 if dense else 0.6,
-        "epochs": round(6 * architecture(model).epochs_needed),
+        "epochs": round(8 * architecture(model).epochs_needed),
         "learning_rate": 0.005,
-        "weight_decay": 0.1,
+        "weight_decay": 0.1 if dense else 0.8,
         "batch_tokens": int(np.clip(len(histories.items) // 100, 256, 2048)),
     }
 

@@ -33,7 +33,7 @@ def angles(length: int, pairs: int) -> Tensor:
 
 
 def position_table(shape: Shape) -> nn.Parameter:
-    """Learned position vectors. They start as waves, so that attending to neighbours need not be learned per position."""
+    """Learned position vectors. They start as waves, so attending to neighbours need not be learned per position."""
     phases = angles(shape.max_length, shape.width // 2)
     return nn.Parameter(0.2 * torch.cat([phases.sin(), phases.cos()], dim=1))
 

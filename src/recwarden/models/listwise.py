@@ -1,6 +1,7 @@
 """The Plackett-Luce loss of a top-k list. With lists of one item it is cross-entropy."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,9 @@ class _PlackettLuce(torch.autograd.Function):
         return *(part.mul_(gradient) for part in ctx.gradients), None, None, None
 
 
+_plackett_luce: Callable[..., Tensor] = _PlackettLuce.apply
+
+
 def seen_items(batch: Batch) -> Ints:
     """`[labelled places, longest]`: the items up to each place, filled up with the row's first."""
     rows, columns = np.nonzero(batch.labels != MISSING)
@@ -85,7 +89,7 @@ class ListwiseLoss:
     """
 
     def __init__(self, counts: Ints, rng: np.random.Generator, *, skip_seen: bool = False) -> None:
-        """`counts` is how often each item is wanted. `skip_seen`: a history's own items say nothing by being unlisted."""
+        """`counts` is how often each item is wanted. `skip_seen` leaves a history's own items out of the tail."""
         shares = 0.5 * counts / counts.sum() + 0.5 / len(counts)
         self._chances = np.minimum(_SAMPLED_ITEMS * shares, 1).astype(np.float32)
         self._rng = rng
@@ -103,8 +107,7 @@ class ListwiseLoss:
         if network.shape.items <= FULL_SOFTMAX_ITEMS:
             head = network.vectors, network.biases[:, 0] * sharpness
             skipped = None if seen is None else network.tensor(seen)
-            loss: Tensor = _PlackettLuce.apply(states, *head, network.tensor(lists), weights, skipped)
-            return loss
+            return _plackett_luce(states, *head, network.tensor(lists), weights, skipped)
 
         groups = np.array_split(np.arange(len(lists)), math.ceil(len(lists) / _LISTS_PER_SAMPLE))
         drawn, log_weights = zip(*(self._draw(lists[rows]) for rows in groups), strict=True)
@@ -119,7 +122,7 @@ class ListwiseLoss:
             skipped = None
             if seen is not None:
                 skipped = network.tensor(np.where(columns[seen[rows]] == MISSING, listed[:, :1], columns[seen[rows]]))
-            loss = loss + _PlackettLuce.apply(states[span], *head, network.tensor(listed), weights[span], skipped)
+            loss = loss + _plackett_luce(states[span], *head, network.tensor(listed), weights[span], skipped)
         return loss
 
     def _draw(self, lists: Ints) -> tuple[Ints, np.typing.NDArray[np.float32]]:

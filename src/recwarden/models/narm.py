@@ -1,6 +1,7 @@
 """NARM (Li et al., 2017): a GRU whose newest state attends to all its earlier ones."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -56,6 +57,9 @@ class _CausalWeights(torch.autograd.Function):
         return of_queries * mix, of_keys * mix, of_mix
 
 
+_causal_weights: Callable[..., Tensor] = _CausalWeights.apply
+
+
 class NARM(Network):
     """As in the paper, the attention weights are not normalised, and a bilinear form scores the items."""
 
@@ -75,7 +79,7 @@ class NARM(Network):
         hidden = self.gru(self._inputs(tokens))[0].contiguous()
         newest, keys = pick(hidden, places), self.key(hidden)
         if places is None:
-            weights = _CausalWeights.apply(self.query(newest), keys, self._mix)
+            weights = _causal_weights(self.query(newest), keys, self._mix)
         else:
             visible = torch.arange(tokens.shape[1], device=tokens.device) <= places[..., None]
             weights = self._weights(newest, keys) * visible
@@ -97,7 +101,7 @@ class NARM(Network):
     @property
     def _mix(self) -> Tensor:
         # The weights are summed over the history, so this keeps a step of the optimiser from swamping the state.
-        return self.mix / self.shape.max_length**0.5
+        return self.mix / math.sqrt(self.shape.max_length)
 
     def _inputs(self, tokens: Tensor) -> Tensor:
         inputs: Tensor = self.dropout(self.embed(tokens) * self.shape.width**0.5)

@@ -108,7 +108,7 @@ def is_model_folder(folder: Path) -> bool:
 
 
 def load(folder: str | os.PathLike[str], *, device: str = "cpu", trust_code: bool = False) -> Recommender:
-    """Open a model folder. One whose architecture is a user's own `file.py:Class` runs that file: it needs `trust_code`."""
+    """Open a model folder. One with a user's own `file.py:Class` runs that file, so it needs `trust_code`."""
     folder = Path(folder)
     if not is_model_folder(folder):
         raise RecwardenError(f"{folder} is not a model folder: it has no {CARD}")

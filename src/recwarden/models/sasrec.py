@@ -17,7 +17,7 @@ class Block(nn.Module):
         self.dropout = Dropout(shape.dropout)
 
     def forward(self, states: Tensor, start: int, places: Tensor | None, cache: Tensor | None) -> Tensor:
-        """`states` begin at position `start`. With a `[2, rows, heads, length, head width]` cache, they are one column."""
+        """`states` begin at position `start`. With a `[2, rows, heads, length, head width]` cache: one column."""
         queries, keys, values = self.attention.project(self.norm(states), places)
         visible = None
         if cache is not None:
@@ -33,7 +33,7 @@ class Block(nn.Module):
 
 
 class SASRec(Network):
-    """Positions count from the oldest item read, not the newest, so that a new item leaves earlier states as they are."""
+    """Positions count from the oldest item read, not the newest, so a new item leaves earlier states unchanged."""
 
     title = "SASRec"
 

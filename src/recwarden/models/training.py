@@ -12,6 +12,7 @@ from recwarden.errors import RecwardenError
 from recwarden.models.batches import Batch
 from recwarden.models.network import Network
 from recwarden.models.optimiser import Optimiser
+from recwarden.models.side_by_side import stop_if_cancelled
 from recwarden.progress import progress
 
 Loss = Callable[[Network, Batch], Tensor]
@@ -59,6 +60,7 @@ def fit(
                     left = 1 - (finished + index / len(batches)) / schedule.epochs
                     optimiser.step(schedule.learning_rate * min(steps / _WARM_UP_STEPS, left))
                 advance(1 / len(batches))
+                stop_if_cancelled()
             network.eval()
             if (schedule.epochs - 1 - finished) % math.ceil(schedule.epochs / schedule.validations):
                 continue

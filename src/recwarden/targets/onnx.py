@@ -84,7 +84,7 @@ class _Graph:
         if scores.ndim == 2:
             return scores
         at_the_end = self._settings.pad_side == "left" or scores.shape[1] == 1
-        return scores[np.arange(len(tokens)), -1 if at_the_end else tokens.lengths - 1]
+        return np.asarray(scores[np.arange(len(tokens)), -1 if at_the_end else tokens.lengths - 1])
 
     def _run(self, tokens: Histories) -> NDArray[np.floating[Any]]:
         settings, rows = self._settings, len(tokens)

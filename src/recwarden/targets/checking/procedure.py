@@ -76,7 +76,7 @@ def _seen_filter(trial: Trial) -> Finding:
     for answered in (trial.short, planted):
         for history, items in zip(answered.histories, answered.lists, strict=True):
             # Asked for nearly the whole catalogue, a filter may put the seen items last.
-            repeats += np.isin(items[: len(trial.catalogue) - len(set(history))], history).any()
+            repeats += bool(np.isin(items[: len(trial.catalogue) - len(set(history))], history).any())
     if repeats:
         lists = len(trial.short) + len(planted)
         return Finding("seen-item filter", "no", f"{repeats} of {lists} lists held an item of their own history.")
