@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-wheel lint install
 
 demo: install
 	$(BIN)/recwarden audit --out runs/demo
 
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+test-wheel: .venv/.dev
+	$(BIN)/python tests/installed.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check
