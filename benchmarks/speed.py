@@ -10,6 +10,7 @@ transcript on disk, and the training loop with the listwise loss and its optimis
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -18,11 +19,11 @@ import torch
 
 import recwarden
 from recwarden.attacks.base import Knowledge
-from recwarden.attacks.distilling import CopyRecipe, Distiller
+from recwarden.attacks.distilling import Distiller
+from recwarden.attacks.recipe import CopyRecipe
 from recwarden.attacks.yue import Autoregressive
 from recwarden.data.histories import Histories
 from recwarden.models.architectures import build
-from recwarden.models.listwise import ListwiseLoss
 from recwarden.models.network import Shape
 from recwarden.models.recommender import Recommender
 from recwarden.progress import console
@@ -91,15 +92,16 @@ def querying(model, knowledge, calls, rng):
     return rate, oracle.examples()
 
 
-def distilling(model, knowledge, examples, lists, rng):
-    distiller = Distiller(examples, knowledge.catalogue, knowledge.max_length, CopyRecipe(), "cpu", rng)
-    part = examples.take(slice(lists // knowledge.max_length))
-    loss = ListwiseLoss(distiller.counts, rng)
-    distiller.train(model, loss, part.take(slice(2)), 1, "")
-    validating = seconds_per(lambda: distiller.agreement(model), at_least=0.1)
-    started = time.perf_counter()
-    distiller.train(model, loss, part, 1, "")
-    return len(part) / (time.perf_counter() - started - validating)
+def distilling(model, knowledge, examples, lists, rng, loss="listwise"):
+    """One epoch, after a short one to warm up. Validating is not counted."""
+    for size in (2, lists // knowledge.max_length):
+        part = examples.take(slice(size))
+        distiller = Distiller(part, knowledge.catalogue, knowledge.max_length, CopyRecipe(epochs=1), "cpu", rng)
+        rounds = distiller.rounds(model, loss, "")
+        validating = seconds_per(partial(distiller.agreement, model), at_least=0.1)
+        started = time.perf_counter()
+        list(rounds)
+    return len(distiller.training) / (time.perf_counter() - started - validating)
 
 
 @click.command(help=__doc__)

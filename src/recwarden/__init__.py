@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from recwarden.errors import RecwardenError
     from recwarden.models.fitting import train
     from recwarden.models.recommender import load
+    from recwarden.studies.sweeping import sweep
 
 # Loaded on first use, so that reading a log or printing help does not pay for torch.
 _HOMES = {
@@ -16,9 +17,10 @@ _HOMES = {
     "audit": "recwarden.auditing.pipeline",
     "load": "recwarden.models.recommender",
     "read_log": "recwarden.data.reading",
+    "sweep": "recwarden.studies.sweeping",
     "train": "recwarden.models.fitting",
 }
-__all__ = ["RecwardenError", "audit", "load", "read_log", "train"]
+__all__ = ["RecwardenError", "audit", "load", "read_log", "sweep", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,15 @@ def is_file_reference(name: str) -> bool:
     return name.rpartition(":")[0].endswith(".py")
 
 
+def anchored(settings: Any, folder: Path) -> Any:
+    """`settings` with each `file.py:name` in it taken from `folder`."""
+    if isinstance(settings, dict):
+        return {name: anchored(value, folder) for name, value in settings.items()}
+    if isinstance(settings, list):
+        return [anchored(value, folder) for value in settings]
+    return str(folder / settings) if isinstance(settings, str) and is_file_reference(settings) else settings
+
+
 def load_from_file(reference: str) -> Any:
     """Run the file of `file.py:name`, once per process, and return its `name`. It can import its neighbours."""
     file, _, name = reference.rpartition(":")

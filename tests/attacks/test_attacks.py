@@ -5,7 +5,8 @@ import pytest
 
 import recwarden
 from recwarden.attacks.base import ATTACKS, Knowledge, attack_class
-from recwarden.attacks.distilling import CopyRecipe, Distiller
+from recwarden.attacks.distilling import Distiller
+from recwarden.attacks.recipe import CopyRecipe
 from recwarden.auditing.metrics import Yardstick
 from recwarden.data.histories import MISSING
 from recwarden.data.splits import Split, leak
@@ -13,6 +14,14 @@ from recwarden.models.architectures import ARCHITECTURES
 from recwarden.targets.local import LocalTarget
 from recwarden.targets.oracle import Oracle
 from recwarden.targets.transcript import Transcript
+
+DEAF = """
+from recwarden.models.sasrec import SASRec
+
+class Deaf(SASRec):
+    def forward(self, tokens, lengths, places):
+        return super().forward(0 * tokens, lengths, places)
+"""
 
 
 @pytest.fixture
@@ -38,8 +47,8 @@ def gain_over_floor(log, target, attack, oracle):
 @pytest.mark.parametrize("name", ATTACKS)
 @pytest.mark.parametrize("calls", [1, 7, 333])
 def test_an_attack_spends_exactly_its_budget(run, name, calls):
-    oracle = run(name, calls, leaked=0.2)[2]
-    assert oracle.calls == len(oracle.examples()) == calls
+    _, attack, oracle = run(name, calls, leaked=0.2)
+    assert oracle.calls == len(oracle.examples()) + attack.details.get("probe_calls", 0) == calls
 
 
 @pytest.mark.parametrize("name", ATTACKS)
@@ -56,6 +65,25 @@ def test_every_architecture_can_be_the_copy(run, tiny_log, model):
     gain, copy = gain_over_floor(tiny_log, *run("blend", 1000, epochs=8, model=model))
     assert gain > 0.15
     assert copy.architecture == model
+
+
+@pytest.mark.parametrize("models", [("deaf", "narm"), ("sasrec", "deaf")])
+def test_the_architecture_that_copies_best_is_kept(run, tiny_log, tmp_path, models):
+    (tmp_path / "deaf.py").write_text(DEAF)
+    answers = run("blend", 1000)[2].examples()
+    recipe = CopyRecipe(width=32, epochs=8)
+    distiller = Distiller(answers, tiny_log.catalogue, 50, recipe, "cpu", np.random.default_rng(0))
+    names = [model.replace("deaf", f"{tmp_path}/deaf.py:Deaf") for model in models]
+    assert {distiller.best_copy(names, "listwise", None, "").architecture} == set(models) - {"deaf"}
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+def test_only_blend_goes_on_from_an_earlier_model_and_leaves_it_unchanged(run, tiny_model_folder, name):
+    _, attack, oracle = run(name, 100, leaked=0.2, epochs=1)
+    start = recwarden.load(tiny_model_folder)
+    fresh, warm = (attack.distil(oracle.examples(), one, np.random.default_rng(0), "") for one in (None, start))
+    assert (fresh.fingerprint != warm.fingerprint) == (name == "blend")
+    assert start.fingerprint == recwarden.load(tiny_model_folder).fingerprint
 
 
 def share_from_last_list(oracle):

@@ -16,7 +16,7 @@ def case(items, k, *, spread=1.0, seed=0):
     with torch.no_grad():
         network.vectors.copy_(torch.tensor(rng.normal(size=(items, 8)) * 0.3 * spread))
         network.biases.copy_(torch.tensor(rng.normal(size=(items, 1))))
-        network.log_sharpness.fill_(0.3)
+        network.log_sharpness.fill_(0.1)
     tokens = rng.integers(items, size=(3, 4))
     lists = np.stack([rng.permutation(items)[:k] for _ in range(12)])
     lists[5, max(1, k // 2) :] = MISSING
@@ -27,7 +27,7 @@ def case(items, k, *, spread=1.0, seed=0):
 
 def obvious_loss(network, batch, skip_seen):
     """Draw the listed items one by one, each from a softmax over what is left."""
-    scores = network.scores(network.labelled_states(batch)).double() * network.log_sharpness.exp()
+    scores = network.scores(network.labelled_states(batch)).double() * network.sharpness
     k = batch.lists.shape[1]
     weights = 1 / np.log2(np.arange(k) + 2)
     total = 0
@@ -63,7 +63,7 @@ def test_loss_and_gradients_equal_the_obvious_version(monkeypatch, skip_seen, ro
 
 def test_lists_of_one_give_cross_entropy():
     network, batch = case(30, 1)
-    scores = network.scores(network.labelled_states(batch)) * network.log_sharpness.exp()
+    scores = network.scores(network.labelled_states(batch)) * network.sharpness
     wanted = torch.tensor(batch.lists[batch.labels[batch.labels != MISSING], 0])
     expected = torch.nn.functional.cross_entropy(scores, wanted, reduction="sum")
     torch.testing.assert_close(ListwiseLoss(np.ones(30), np.random.default_rng(0))(network, batch), expected)

@@ -7,21 +7,24 @@ from typing import ClassVar
 
 import numpy as np
 
-from recwarden.attacks.distilling import CopyRecipe
+from recwarden.attacks.distilling import Distiller
+from recwarden.attacks.recipe import CopyRecipe
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.data.splits import window
 from recwarden.models.recommender import Recommender
 from recwarden.plugins import resolve
+from recwarden.settings import Settings
 from recwarden.targets.oracle import Oracle
 
 ATTACKS = {
     "blend": "recwarden.attacks.blend:Blend",
+    "few-shot": "recwarden.attacks.few_shot:FewShot",
     "autoregressive": "recwarden.attacks.yue:Autoregressive",
     "random": "recwarden.attacks.yue:Random",
 }
-_TOKENS_PER_WALK = 40_000
+TOKENS_PER_WALK = 40_000
 """A walk's cache then stays within a processor's last cache level, and a remote target still gets large batches."""
 
 
@@ -46,22 +49,43 @@ class Attack(ABC):
     """Chooses calls, and makes a copy from their answers. Both may be called again with a larger budget.
 
     `query` must depend on `rng` and the answers alone: a run resumes by querying again against its transcript.
+    `distil` must not depend on what `query` left behind: a study gives it answers that another process collected.
     """
 
-    uses_leaked: ClassVar[bool] = True
+    class Options(Settings):
+        """An attack's own settings."""
 
-    def __init__(self, knowledge: Knowledge, recipe: CopyRecipe, device: str) -> None:
+    uses_leaked: ClassVar[bool] = True
+    needs_leaked: ClassVar[bool] = False
+    loss: ClassVar[str] = "listwise"
+    architectures: ClassVar[tuple[str, ...]] = ("sasrec", "narm", "bert4rec")
+    """Those that the copy may have, unless the recipe names one."""
+    goes_on: ClassVar[bool] = True
+    """Whether a copy starts from the attacker's best model until then."""
+
+    def __init__(self, knowledge: Knowledge, recipe: CopyRecipe, device: str, options: Settings | None = None) -> None:
         self.knowledge = knowledge
         self.recipe = recipe
         self.device = device
+        self.options = options or self.Options()
+        self.details: dict[str, float] = {}
+        """What `query` found out, for the results."""
+
+    @property
+    def overhead(self) -> int:
+        """Calls that it needs on top of any budget. They count among its calls."""
+        return 0
 
     @abstractmethod
     def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
         """Spend `oracle.remaining` calls."""
 
-    @abstractmethod
     def distil(self, answers: Examples, start: Recommender | None, rng: np.random.Generator, label: str) -> Recommender:
         """A copy from all `answers` so far. `start` is the attacker's best model until now, and must stay unchanged."""
+        knowledge, recipe = self.knowledge, self.recipe
+        distiller = Distiller(answers, knowledge.catalogue, knowledge.max_length, recipe, self.device, rng)
+        models = (recipe.model,) if recipe.model else self.architectures
+        return distiller.best_copy(models, recipe.loss or self.loss, start if self.goes_on else None, label)
 
 
 def attack_class(name: str) -> type[Attack]:
@@ -76,7 +100,7 @@ Chooser = Callable[[Ints, Ints], Ints]
 def spend_on_walks(oracle: Oracle, draw_lengths: Callable[[int], Ints], new_chooser: Callable[[int], Chooser]) -> None:
     """Grow histories item by item, with a call for each, until the budget is spent."""
     while oracle.remaining:
-        calls = min(oracle.remaining, _TOKENS_PER_WALK)
+        calls = min(oracle.remaining, TOKENS_PER_WALK)
         ends = np.cumsum(draw_lengths(calls))
         lengths = -np.sort(-np.diff(np.append(ends[ends < calls], calls), prepend=0))
         walk, choose = oracle.walk(len(lengths), int(lengths[0])), new_chooser(len(lengths))

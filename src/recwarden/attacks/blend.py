@@ -3,20 +3,16 @@
 import numpy as np
 
 from recwarden.attacks.base import Attack, Chooser, draw_listed, spend_on_walks
-from recwarden.attacks.distilling import Distiller
-from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Ints
-from recwarden.models.listwise import ListwiseLoss
-from recwarden.models.recommender import Recommender
 from recwarden.targets.oracle import Oracle
 
-RUN_LENGTH = 10
-SHARES = 0.3, 0.15
-BLIND = 0.7, 0.3
-OFFSET = 5
+_RUN_LENGTH = 10
+_RANK_OFFSET = 5
 
 
 class Blend(Attack):
+    """Real runs look like the histories that matter, suggestions stay near them, and the sweep reaches all items."""
+
     _sweep: Ints = np.empty(0, np.int64)
 
     def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
@@ -28,23 +24,25 @@ class Blend(Attack):
 
     def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser:
         leaked = self.knowledge.leaked
-        from_list, from_sweep = SHARES if len(leaked) else BLIND
+        # The more of the catalogue that no leaked history holds, the more is left to the sweep.
+        unknown = 1 - len(np.unique(leaked.items)) / len(self.knowledge.catalogue)
+        from_list, from_sweep = (0.3, 0.13 + 0.33 * unknown) if len(leaked) else (0.7, 0.3)
         ends = np.repeat(leaked.offsets[1:], leaked.lengths)
         cursors, stops = np.zeros((2, rows), np.int64)
 
         def choose(histories: Ints, lists: Ints) -> Ints:
             count = len(histories)
-            options = draw_listed(lists, 1 / (np.arange(lists.shape[1]) + OFFSET), 3, rng)
+            options = draw_listed(lists, 1 / (np.arange(lists.shape[1]) + _RANK_OFFSET), 3, rng)
             source = rng.random(count)
             if len(leaked):
                 cursors[:] += 1
-                jumping = (cursors >= stops) | (rng.random(rows) < 1 / RUN_LENGTH)
+                jumping = (cursors >= stops) | (rng.random(rows) < 1 / _RUN_LENGTH)
                 cursors[jumping] = rng.integers(len(ends), size=jumping.sum())
                 stops[:] = ends[cursors]
                 real = source >= (from_list if histories.size else 0) + from_sweep
                 options[real, 0] = leaked.items[cursors[:count][real]]
             usable = (options != MISSING) & (options[:, :, None] != histories[:, None]).all(2)
-            items = options[np.arange(count), usable.argmax(1)].astype(np.int64)
+            items: Ints = options[np.arange(count), usable.argmax(1)].astype(np.int64)
             sweeping = (source < from_sweep) | ~usable.any(1)
             items[sweeping] = self._next_of_sweep(int(sweeping.sum()), rng)
             return items
@@ -57,12 +55,3 @@ class Blend(Attack):
             self._sweep = np.append(self._sweep, rng.permutation(len(self.knowledge.catalogue)))
         items, self._sweep = self._sweep[:count], self._sweep[count:]
         return items
-
-    def distil(self, answers: Examples, start: Recommender | None, rng: np.random.Generator, label: str) -> Recommender:
-        knowledge = self.knowledge
-        distiller = Distiller(answers, knowledge.catalogue, knowledge.max_length, self.recipe, self.device, rng)
-        copy = distiller.new_copy(self.recipe.model or "sasrec")
-        copy.network.start_from_popularity(distiller.counts)
-        loss = ListwiseLoss(distiller.counts, rng, skip_seen=distiller.filters_seen)
-        distiller.train(copy, loss, distiller.training, distiller.epochs(), label)
-        return copy

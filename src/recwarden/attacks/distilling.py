@@ -1,44 +1,35 @@
 """Training a copy on a transcript. Only the transcript decides which weights are kept."""
 
 import math
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from recwarden.attacks.losses import loss_class
+from recwarden.attacks.recipe import CopyRecipe
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.errors import one_line_errors
 from recwarden.models.architectures import build
-from recwarden.models.listwise import seen_items
+from recwarden.models.listwise import FULL_SOFTMAX_ITEMS, seen_items
 from recwarden.models.network import Shape
 from recwarden.models.quality import CUTOFF, overlaps
 from recwarden.models.recommender import Recommender
-from recwarden.models.training import Loss, Schedule, fit
-from recwarden.settings import Settings
+from recwarden.models.training import Schedule, Standing, fit_in_rounds
 
 _VALIDATION_LISTS = 1500
 _VALIDATION_STRIDE = 16
 _RECENT_ITEMS = 10
-
-
-class CopyRecipe(Settings):
-    """How copies are trained. What is left as None, the attack chooses."""
-
-    model: str | None = None
-    width: PositiveInt = Field(96, le=4096)
-    layers: PositiveInt = Field(2, le=64)
-    heads: PositiveInt = 2
-    dropout: float = Field(0.0, ge=0, lt=1)
-    effort: PositiveFloat = 1.0
-    """Multiplies the number of epochs."""
-    epochs: PositiveInt | None = None
-    learning_rate: PositiveFloat = 0.005
-    weight_decay: NonNegativeFloat = 0.1
-    batch_tokens: PositiveInt = 800
+_LEAST_STEPS_PER_EPOCH = 10
+_FIRST_GAP = 0.05
+_MOST_COST = 15
+"""Times the cheapest architecture's tokens. BERT4Rec reads each prefix alone, so it races only on short histories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +48,8 @@ class Distiller:
         """Whole sequences. A longer transcript holds out the same ones, so a copy can go on from an earlier one."""
         sequences = self.answers.sequences
         lists = np.bincount(sequences.rows[self.answers.places], minlength=len(sequences))
-        held = (np.arange(len(sequences)) % _VALIDATION_STRIDE == _VALIDATION_STRIDE // 2) & (lists > 0)
+        held: np.typing.NDArray[np.bool_] = lists > 0
+        held &= np.arange(len(sequences)) % _VALIDATION_STRIDE == _VALIDATION_STRIDE // 2
         held &= np.cumsum(lists * held) - lists < _VALIDATION_LISTS
         return held if lists[~held].sum() else np.zeros_like(held)
 
@@ -86,31 +78,69 @@ class Distiller:
         recent = self.answers.prefixes(places).last(_RECENT_ITEMS).padded(fill=MISSING - 1)
         return not (self.answers.lists[self.answers.labels[places]][:, :, None] == recent[:, None]).any()
 
-    def new_copy(self, model: str) -> Recommender:
+    def best_copy(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
+        """Train a copy of each architecture, give up those that fall behind, and finish the one that leads.
+
+        A short schedule cannot tell them apart, so all begin the full one, and the winner loses no work.
+        """
+        copies = [self.new_copy(model, loss, start) for model in models]
+        costs = [copy.network.tokens_per_epoch(self.training) for copy in copies]
+        copies = [copy for copy, cost in zip(copies, costs, strict=True) if cost <= _MOST_COST * min(costs)]
+        with ExitStack() as stack:
+            racing = {copy: stack.enter_context(closing(self.rounds(copy, loss, label))) for copy in copies}
+            while len(racing) > 1:
+                standings = {copy: next(rounds) for copy, rounds in racing.items()}
+                leader = max(standings, key=lambda copy: standings[copy].value)
+                done, lead = standings[leader]
+                for copy, standing in standings.items():
+                    # The gap that is forgiven closes in a straight line, and is gone halfway through.
+                    if copy is not leader and lead - standing.value >= _FIRST_GAP * (1 - 2 * done):
+                        racing.pop(copy).close()
+            [(copy, rounds)] = racing.items()
+            deque(rounds, maxlen=0)
+        copy.about["details"] = {"epochs": self.epochs, "validation_agreement": self.agreement(copy)}
+        return copy
+
+    def new_copy(self, model: str, loss: str, start: Recommender | None) -> Recommender:
         sizes = self.recipe.model_dump(include={"width", "layers", "heads", "dropout"})
         with one_line_errors("copy"):
             shape = Shape(items=len(self.catalogue), max_length=self.max_length, **sizes)
-        return Recommender(model, build(model, shape, self.rng, self.device), self.catalogue)
+        network = build(model, shape, self.rng, self.device)
+        if start is not None:
+            # Another architecture can still take over what is known of the items.
+            weights = start.network.state_dict()
+            kept = weights if start.architecture == model else ("vectors", "biases")
+            network.load_state_dict({name: weights[name] for name in kept}, strict=False)
+        elif loss_class(loss).scores_are_logits:
+            network.start_from_popularity(self.counts)
+        return Recommender(model, network, self.catalogue, self.filters_seen)
 
+    @cached_property
     def epochs(self) -> int:
-        """A short transcript is read more often, though for fewer steps in all."""
-        usual = min(20 * (100_000 / len(self.training)) ** 0.4, 60)
+        """A short transcript is read more often, though for fewer steps in all. On a large catalogue a step is dear."""
+        usual = min(26 * (100_000 / len(self.training)) ** 0.6, 40)
+        usual *= 0.6 if len(self.catalogue) > FULL_SOFTMAX_ITEMS else 1
         return self.recipe.epochs or max(1, round(usual * self.recipe.effort))
 
-    def train(self, copy: Recommender, loss: Loss, examples: Examples, epochs: int, label: str) -> float:
-        """Train `copy` in place, and return its Agreement@10 on the held-out lists."""
-        copy.filter_seen = self.filters_seen
+    def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing, None, None]:
+        """Train `copy` in place, pausing to give its Agreement@10 on the held-out lists."""
         recipe, network = self.recipe, copy.network
+        tokens = min(recipe.batch_tokens, max(len(self.training) // _LEAST_STEPS_PER_EPOCH, 64))
         schedule = Schedule(
-            epochs=epochs,
-            learning_rate=recipe.learning_rate,
-            weight_decay=recipe.weight_decay,
-            lists_per_step=recipe.batch_tokens // 4,
-            patience=4,
-            validations=4,
+            epochs=self.epochs,
+            **recipe.model_dump(include={"learning_rate", "weight_decay", "optimiser"}),
+            lists_per_step=tokens // 4,
+            patience=None,
+            validations=8,
         )
-        epoch = lambda: network.example_batches(examples, recipe.batch_tokens, self.rng)  # noqa: E731
-        return fit(network, epoch, loss, schedule, lambda: self.agreement(copy), label)
+        return fit_in_rounds(
+            network,
+            lambda: network.example_batches(self.training, tokens, self.rng),
+            loss_class(loss)(recipe, self.counts, self.filters_seen, self.rng),
+            schedule,
+            lambda: self.agreement(copy),
+            f"{label} as {network.title}",
+        )
 
     @torch.no_grad()
     def agreement(self, copy: Recommender) -> float:
@@ -118,5 +148,5 @@ class Distiller:
         for batch in copy.network.example_batches(self.validation, 4096, np.random.default_rng(0)):
             seen = Histories.from_rows(seen_items(batch)) if self.filters_seen else None
             lists = copy.lists(copy.network.labelled_states(batch), seen, CUTOFF)
-            shares.append(overlaps(batch.lists[batch.labels[batch.labels != MISSING]], lists, CUTOFF))
+            shares.append(overlaps(batch.wanted, lists, CUTOFF))
         return float(np.concatenate(shares).mean())

@@ -1,11 +1,23 @@
 """The settings of an audit: the keywords of `audit`, and the content of a `--config` file."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from recwarden.attacks.distilling import CopyRecipe
+from recwarden.attacks.base import attack_class
+from recwarden.attacks.losses import loss_class
+from recwarden.attacks.recipe import CopyRecipe
+from recwarden.errors import one_line_errors
+from recwarden.models.architectures import architecture
 from recwarden.models.fitting import Recipe
 from recwarden.settings import Settings
 
@@ -26,6 +38,8 @@ class AuditConfig(Settings):
     evaluation_users: PositiveInt | None = None
     training: Recipe = Recipe()
     copies: CopyRecipe = CopyRecipe()
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each attack's own settings, under its name. An attack from a file goes by its class's name."""
 
     device: str = "cpu"
     reuse: Path | None = None
@@ -44,7 +58,29 @@ class AuditConfig(Settings):
     def _once_each(cls, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(sorted(set(values)))
 
+    @model_validator(mode="after")
+    def _options_have_their_attack(self) -> Self:
+        if unused := self.options.keys() - map(_short, self.attacks):
+            raise ValueError(f"there are options for {min(unused)!r}, which is not among the attacks")
+        return self
+
     def identity(self) -> dict[str, Any]:
         """The settings that decide the figures. A run can resume under any others."""
         free = {"device", "reuse", "trust_pickle", "calls_per_day", "price_per_1000_calls", "currency", "twin"}
         return self.model_dump(mode="json", exclude=free)
+
+    def options_of(self, attack: str) -> Settings:
+        with one_line_errors(f"options.{_short(attack)}"):
+            return attack_class(attack).Options(**self.options.get(_short(attack), {}))
+
+
+def check_components(model: str, copies: CopyRecipe) -> None:
+    """Refuse an unknown architecture or loss."""
+    for name in filter(None, (model, copies.model)):
+        architecture(name)
+    if copies.loss:
+        loss_class(copies.loss)
+
+
+def _short(attack: str) -> str:
+    return attack.rpartition(":")[2]

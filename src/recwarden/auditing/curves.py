@@ -25,6 +25,7 @@ class _Point:
     budget: int
     calls: int
     answers: Examples
+    details: dict[str, float]
     cut_short: bool
 
 
@@ -46,7 +47,7 @@ class Curve:
         with self.folder.transcript(self._name) as transcript:
             oracle, answered = Oracle(target, transcript, self.config.k), 0
             for budget in self.config.calls:
-                oracle.budget, stop = budget, None
+                oracle.budget, stop = budget + self.attack.overhead, None
                 try:
                     with progress(f"Querying ({self._label(budget)})", oracle.remaining) as oracle.on_calls:
                         self.attack.query(oracle, stream(self.config.seed, self._name, budget, "query"))
@@ -56,7 +57,7 @@ class Curve:
                 if not (stop or len(answers)):
                     raise RecwardenError(f"none of {oracle.calls:,} calls brought a list, so there is nothing to copy")
                 if not stop or len(answers) > answered:
-                    self._points.append(_Point(budget, oracle.calls, answers, cut_short=stop is not None))
+                    self._points.append(_Point(budget, oracle.calls, answers, dict(self.attack.details), bool(stop)))
                 if stop:
                     raise stop
                 answered = len(answers)
@@ -80,7 +81,7 @@ class Curve:
                     calls=point.calls,
                     copy=f"copies/{name}",
                     architecture=copy.architecture,
-                    details=copy.about.get("details", {}),
+                    details=point.details | copy.about.get("details", {}),
                 )
                 say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
             runs.append(run if point.cut_short else self.folder.store(name, run))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from recwarden.attacks.base import Knowledge, attack_class
-from recwarden.auditing.config import DEMO_CALLS, MAX_ANSWERED_ITEMS, AuditConfig
+from recwarden.auditing.config import DEMO_CALLS, MAX_ANSWERED_ITEMS, AuditConfig, check_components
 from recwarden.auditing.curves import Curve
 from recwarden.auditing.evaluation import evaluate, evaluation_cases
 from recwarden.auditing.references import References
@@ -22,7 +22,7 @@ from recwarden.data.log import Log
 from recwarden.data.reading import read_log
 from recwarden.data.splits import Cases, leak, restrict, why_too_small
 from recwarden.errors import RecwardenError, one_line_errors
-from recwarden.models.architectures import architecture, check_device
+from recwarden.models.architectures import check_device
 from recwarden.models.recommender import Recommender, load
 from recwarden.models.side_by_side import side_by_side
 from recwarden.targets.base import Target, TargetStoppedError
@@ -87,8 +87,11 @@ def _check_settings(config: AuditConfig, *, has_log: bool, has_target: bool) -> 
             "the answers are held in memory"
         )
     check_device(config.device)
-    for name in filter(None, (config.model, config.copies.model)):
-        architecture(name)
+    check_components(config.model, config.copies)
+    for name in config.attacks:
+        config.options_of(name)
+        if attack_class(name).needs_leaked and not any(config.leaked):
+            raise RecwardenError(f"{name} needs a leaked share above 0")
 
 
 def _measure(
@@ -101,20 +104,21 @@ def _measure(
 ) -> Results:
     log, config = references.log, references.config
     plan = _plan(config)
-    target.announce(len(cases) + len(plan) * max(config.calls))
+    leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
+    curves, stop = [], None
+    for name, share in plan:
+        knowledge = Knowledge.of(log.catalogue, log.histories, leaks[share])
+        attack = attack_class(name)(knowledge, config.copies, config.device, config.options_of(name))
+        curves.append(Curve(name, attack, share, config, folder))
+    target.announce(len(cases) + sum(max(config.calls) + curve.attack.overhead for curve in curves))
     with folder.transcript("evaluation") as transcript:
         oracle = Oracle(target, transcript, config.k)
         evaluation = evaluate(target, oracle, log, cases, trained_here=trained_here, seed=config.seed)
     yardstick, filters_seen = evaluation.yardstick, evaluation.summary.filters_seen
 
-    leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
-    curves, stop = [], None
     try:
-        for name, share in plan:
-            knowledge = Knowledge.of(log.catalogue, log.histories, leaks[share])
-            attack = attack_class(name)(knowledge, config.copies, config.device)
-            curves.append(Curve(name, attack, share, config, folder))
-            curves[-1].collect(target)
+        for curve in curves:
+            curve.collect(target)
     except TargetStoppedError as error:
         stop = error
     no_call = {share: references.no_call_copy(share, leaked, filters_seen, folder) for share, leaked in leaks.items()}
@@ -146,8 +150,13 @@ def _measure(
 
 def _plan(config: AuditConfig) -> list[tuple[str, float]]:
     """Each curve's attack and leaked share. An attack that has no use for leaked histories runs once, with none."""
-    shares = {name: config.leaked if attack_class(name).uses_leaked else (0.0,) for name in config.attacks}
-    return [(name, share) for name in shares for share in shares[name]]
+    kinds = {name: attack_class(name) for name in config.attacks}
+    return [
+        (name, share)
+        for name, kind in kinds.items()
+        for share in (config.leaked if kind.uses_leaked else (0.0,))
+        if share or not kind.needs_leaked
+    ]
 
 
 def _summary(log: Log, cases: Cases) -> DataSummary:

@@ -28,15 +28,18 @@ def read_config(path: Path | None) -> dict[str, Any]:
     """The file's tables, with the paths in it taken from the file's own folder."""
     from recwarden.errors import RecwardenError
     from recwarden.files import read_toml
+    from recwarden.plugins import anchored
 
     if path is None:
         return {}
     config = read_toml(path)
-    for name in ("log", "training", "copies"):
+    for name in ("log", "training", "copies", "options"):
         if not isinstance(config.get(name, {}), dict):
             raise RecwardenError(f"{path}: {name} is a table of settings, written [{name}]")
     if "out" in config:
         raise RecwardenError(f"{path}: give the folder with --out")
     for table, names in ((config, ("target", "twin", "reuse")), (config.get("log", {}), ("titles",))):
         table.update({name: str(path.parent / table[name]) for name in names if isinstance(table.get(name), str)})
+    components = {name: config[name] for name in ("model", "attacks", "copies") if name in config}
+    config.update(anchored(components, path.parent))
     return config

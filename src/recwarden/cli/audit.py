@@ -34,7 +34,11 @@ def _share(ctx: click.Context, param: click.Parameter, value: float | None) -> f
 @click.option("--model", metavar="NAME", help="The stand-in to train: sasrec, narm or bert4rec.  [default: sasrec]")
 @target_options
 @click.option(
-    "--attack", "attacks", multiple=True, metavar="NAME", help="blend, autoregressive or random.  [default: blend]"
+    "--attack",
+    "attacks",
+    multiple=True,
+    metavar="NAME",
+    help="blend, few-shot, autoregressive or random.  [default: blend]",
 )
 @click.option("--calls", multiple=True, type=int, metavar="N", help="A budget.  [default: 1000, 5000, 20000, 100000]")
 @click.option(

@@ -1,5 +1,6 @@
 """What a model learns from: sequences, and the lists wanted along them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +26,13 @@ class Examples:
         inputs = histories.drop_last()
         following = histories.spans(histories.offsets[:-1] + 1, inputs.lengths).items
         return cls(inputs, np.arange(len(following)), following[:, None])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
+        firsts = np.cumsum([0, *(len(part.lists) for part in parts)])
+        labels = [np.where(p.labels == MISSING, MISSING, p.labels + at) for p, at in zip(parts, firsts, strict=False)]
+        sequences = Histories.concatenate(part.sequences for part in parts)
+        return cls(sequences, np.concatenate(labels), np.concatenate([part.lists for part in parts]))
 
     @cached_property
     def places(self) -> Ints:

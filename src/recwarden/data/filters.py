@@ -34,6 +34,14 @@ def k_core(log: Log, k: int) -> Log:
     return _keep(log, kept, f"Keeping the {k}-core")
 
 
+def active_items_then_users(log: Log, k: int) -> Log:
+    """The papers' filter: drop items with under `k` events, then users with under `k`, and do not repeat."""
+    users, items = _owners(log), log.histories.items
+    kept = (np.bincount(items) >= k)[items]
+    kept &= (np.bincount(users[kept], minlength=len(log.users)) >= k)[users]
+    return _keep(log, kept, f"Keeping items and then users with {k} events")
+
+
 def _owners(log: Log) -> Ints:
     """The user of each event."""
     return np.repeat(np.arange(len(log.users), dtype=np.int32), log.histories.lengths)

@@ -11,6 +11,7 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.events import read_events
 from recwarden.data.filters import k_core, most_active_items
 from recwarden.data.log import Log
+from recwarden.data.named import DATA_SETS, fetch
 from recwarden.data.options import LogOptions
 from recwarden.data.table import counted
 from recwarden.data.titles import with_titles
@@ -18,7 +19,7 @@ from recwarden.errors import RecwardenError, one_line_errors
 
 
 def read_log(source: Any, **options: Any) -> Log:
-    """Read a file, a folder, a pattern, a list of those, a data frame, or `{user: [item, ...]}`.
+    """Read a file, a folder, a pattern, a list of those, a data set's name, a data frame, or `{user: [item, ...]}`.
 
     `options` are the fields of `LogOptions`. Users and items are sorted by id as text, so the same events give the
     same log in any format.
@@ -54,7 +55,7 @@ def _read(source: Any, options: LogOptions) -> Log:
 
 
 def _files(path: Path) -> list[Path]:
-    """A name is a pattern only if no file has it."""
+    """A name is a data set's, or a pattern, only if no file has it."""
     if path.is_dir():
         # Spark and its kin leave `_SUCCESS` and hidden checksums beside the parts.
         found = [
@@ -66,6 +67,8 @@ def _files(path: Path) -> list[Path]:
             raise RecwardenError(f"the folder {path} holds no files")
     elif path.exists():
         found = [path]
+    elif str(path) in DATA_SETS:
+        found = [fetch(str(path))]
     elif not (found := [Path(match) for match in glob.glob(str(path), recursive=True)]):  # noqa: PTH207
         raise RecwardenError(f"cannot read {path}: no such file")
     return sorted(found)

@@ -1,6 +1,8 @@
 """The architectures by name, and the devices that they run on."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -22,10 +24,16 @@ def architecture(name: str) -> type[Network]:
     return found
 
 
-def build(name: str, shape: Shape, rng: np.random.Generator, device: str = "cpu") -> Network:
-    """A new network whose weights depend on `rng` alone. The caller's own torch seed is left as it was."""
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Weights made here depend on `rng` alone. The caller's own torch seed is left as it was."""
     with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        yield
+
+
+def build(name: str, shape: Shape, rng: np.random.Generator, device: str = "cpu") -> Network:
+    with seeded(rng):
         return architecture(name)(shape).to(check_device(device)).eval()
 
 

@@ -1,10 +1,11 @@
 """Grouping sequences into rectangles with little padding."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from recwarden.data.histories import Histories, Ints, ranges
+from recwarden.data.histories import MISSING, Histories, Ints, ranges
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,12 @@ class Batch:
     labels: Ints
     """Rows of `lists`, or `MISSING`."""
     lists: Ints
+
+    @cached_property
+    def wanted(self) -> Ints:
+        """`[labelled places, k]`, row by row, as `Network.labelled_states` gives their states."""
+        lists: Ints = self.lists[self.labels[self.labels != MISSING]]
+        return lists
 
 
 def windows(histories: Histories, width: int) -> tuple[Ints, Ints]:

@@ -29,7 +29,7 @@ _VALIDATION_USERS = 3000
 class Recipe(Settings):
     """How a model is trained on a log. What is left as None follows from the log."""
 
-    width: PositiveInt = Field(64, le=4096)
+    width: PositiveInt | None = Field(None, le=4096)
     layers: PositiveInt = Field(2, le=64)
     heads: PositiveInt = 2
     max_length: int | None = Field(None, ge=2, le=4096)
@@ -104,6 +104,7 @@ def fit_recommender(
 def _defaults(histories: Histories, model: str) -> dict[str, Any]:
     dense = is_dense(histories)
     return {
+        "width": 64,
         "max_length": window(histories),
         "dropout": 0.1 if dense else 0.5,
         "mask_share": 0.2 if dense else 0.6,
@@ -111,6 +112,7 @@ def _defaults(histories: Histories, model: str) -> dict[str, Any]:
         "learning_rate": 0.005,
         "weight_decay": 0.1 if dense else 0.8,
         "batch_tokens": int(np.clip(len(histories.items) // 100, 256, 2048)),
+        **(architecture(model).on_dense_logs if dense else {}),
     }
 
 

@@ -97,12 +97,12 @@ class ListwiseLoss:
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         states = network.labelled_states(batch)
-        lists = batch.lists[batch.labels[batch.labels != MISSING]]
+        lists = batch.wanted
         by_rank = 1 / np.log2(np.arange(lists.shape[1], dtype=np.float32) + 2)
         weights = torch.as_tensor((lists != MISSING) * (by_rank / by_rank.sum()), device=states.device)
         lists = np.where(lists == MISSING, lists[:, :1], lists)
         seen = seen_items(batch) if self._skip_seen else None
-        sharpness = network.log_sharpness.exp()
+        sharpness = network.sharpness
         states = states * sharpness
         if network.shape.items <= FULL_SOFTMAX_ITEMS:
             head = network.vectors, network.biases[:, 0] * sharpness

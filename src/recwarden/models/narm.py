@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -64,6 +64,7 @@ class NARM(Network):
     """As in the paper, the attention weights are not normalised, and a bilinear form scores the items."""
 
     title = "NARM"
+    on_dense_logs: ClassVar = {"width": 96, "dropout": 0.2, "epochs": 6, "learning_rate": 0.01}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

@@ -1,7 +1,7 @@
 """What every architecture has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
@@ -52,6 +52,8 @@ class Network(nn.Module, ABC):
     title: ClassVar[str]
     epochs_needed: ClassVar[float] = 1.0
     """How many passes over a log teach it as much as one pass teaches a causal network."""
+    on_dense_logs: ClassVar[Mapping[str, float]] = {}
+    """Where its best recipe for long histories departs from the usual one."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -59,7 +61,12 @@ class Network(nn.Module, ABC):
         self.vectors = nn.Parameter(torch.randn(shape.items, shape.width) * 0.01)
         self.biases = nn.Parameter(torch.zeros(shape.items, 1))
         self.log_sharpness = nn.Parameter(torch.zeros(()))
+
+    @property
+    def sharpness(self) -> Tensor:
         """The listwise loss's inverse temperature. It scales all scores alike, so rankings ignore it."""
+        # A target's lists have no noise, so a copy gains from sharpening faster than its other weights move.
+        return (4 * self.log_sharpness).exp()
 
     @abstractmethod
     def forward(self, tokens: Tensor, lengths: Tensor, places: Tensor | None) -> Tensor:

@@ -51,7 +51,8 @@ class _Rotated:
 class Optimiser:
     """SOAP for matrices, and AdamW for vectors and for item tables too large to rotate. Only matrices decay."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, *, rotate: bool = True) -> None:
+        """Without `rotate` it is AdamW throughout."""
         self._parameters = list(parameters)
         self._weight_decay = weight_decay
         self._steps = 0
@@ -61,7 +62,7 @@ class Optimiser:
             parameter.grad = torch.zeros_like(parameter)
             if parameter.ndim != 2 or parameter.shape[1] == 1:
                 others.append(parameter)
-            elif parameter.numel() > _LARGEST_ROTATED_MATRIX:
+            elif not rotate or parameter.numel() > _LARGEST_ROTATED_MATRIX:
                 large.append(parameter)
             else:
                 self._rotated.append(_Rotated(parameter))

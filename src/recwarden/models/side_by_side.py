@@ -1,8 +1,9 @@
 """Training several models at once. Networks this small use a core each far better than they share cores."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -37,6 +38,16 @@ def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
     finally:
         torch.set_num_threads(cores)
     return [future.result() for future in futures]
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(cores)
 
 
 def stop_if_cancelled() -> None:

@@ -1,8 +1,9 @@
 """The one training loop: for targets, twins and copies."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,12 +29,19 @@ class Schedule:
     epochs: int
     learning_rate: float
     weight_decay: float = 0.0
+    optimiser: Literal["soap", "adam"] = "soap"
     lists_per_step: int = 1
     """Batches are added up until a step has this many lists."""
-    patience: int = 3
+    patience: int | None = 3
     """Stop after this many validations in a row that are no better than the best."""
     validations: int = 12
     """At most this many, spread over the epochs."""
+
+
+class Standing(NamedTuple):
+    done: float
+    """The share of the schedule that has run."""
+    value: float
 
 
 def fit(
@@ -45,15 +53,28 @@ def fit(
     label: str,
 ) -> float:
     """Train `network`, and leave it at the weights where `validate` was highest. Returns that value."""
-    optimiser = Optimiser(network.parameters(), schedule.weight_decay)
+    return max(standing.value for standing in fit_in_rounds(network, epoch, loss, schedule, validate, label))
+
+
+def fit_in_rounds(
+    network: Network,
+    epoch: Callable[[], Iterable[Batch]],
+    loss: Loss,
+    schedule: Schedule,
+    validate: Callable[[], float],
+    label: str,
+) -> Generator[Standing, None, None]:
+    """`fit`, pausing after each validation."""
+    optimiser = Optimiser(network.parameters(), schedule.weight_decay, rotate=schedule.optimiser == "soap")
     best, best_weights, setbacks = -math.inf, None, 0
     steps = pending = 0
-    with progress(label, schedule.epochs) as advance, torch.enable_grad():
+    with progress(label, schedule.epochs) as advance:
         for finished in range(schedule.epochs):
             network.train()
             batches = [batch for batch in epoch() if (batch.labels != MISSING).any()]
             for index, batch in enumerate(batches):
-                (loss(network, batch) / 1000).backward()
+                with torch.enable_grad():
+                    (loss(network, batch) / 1000).backward()
                 pending += int((batch.labels != MISSING).sum())
                 if pending >= schedule.lists_per_step or index == len(batches) - 1:
                     steps, pending = steps + 1, 0
@@ -67,10 +88,10 @@ def fit(
             if (value := validate()) >= best:
                 best, setbacks = value, 0
                 best_weights = {name: weight.clone() for name, weight in network.state_dict().items()}
-            elif (setbacks := setbacks + 1) >= schedule.patience:
+            elif (setbacks := setbacks + 1) == schedule.patience:
                 break
+            yield Standing((finished + 1) / schedule.epochs, value)
     network.zero_grad()
     if best_weights is None or not all(weight.isfinite().all() for weight in best_weights.values()):
         raise RecwardenError(f"{label}: training diverged; lower the learning rate")
     network.load_state_dict(best_weights)
-    return best

@@ -53,10 +53,14 @@ class Oracle:
             self._target.ask(histories.take(batch.due), self.k, batch)
         return batch.lists
 
-    def walk(self, rows: int, steps: int) -> "Walk":
-        """Start `rows` empty histories, to be grown to at most `steps` items with a call for each item."""
+    def walk(self, rows: int, steps: int, *, teaches: bool = True) -> "Walk":
+        """Start `rows` empty histories, to be grown to at most `steps` items with a call for each item.
+
+        Unless it `teaches`, its answers stay out of `examples`.
+        """
         walk = Walk(self, rows, steps)
-        self._sequences.append(walk.sequences)
+        if teaches:
+            self._sequences.append(walk.sequences)
         return walk
 
     def examples(self) -> Examples:

@@ -1,0 +1,1 @@
+"""Grids of experiments: a study file in, rows, tables and plots out."""
