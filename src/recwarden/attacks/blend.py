@@ -26,7 +26,7 @@ class Blend(Attack):
         leaked = self.knowledge.leaked
         # The more of the catalogue that no leaked history holds, the more is left to the sweep.
         unknown = 1 - len(np.unique(leaked.items)) / len(self.knowledge.catalogue)
-        from_list, from_sweep = (0.3, 0.13 + 0.33 * unknown) if len(leaked) else (0.7, 0.3)
+        from_list, from_sweep = (0.3, 0.03 + 0.48 * unknown) if len(leaked) else (0.7, 0.3)
         ends = np.repeat(leaked.offsets[1:], leaked.lengths)
         cursors, stops = np.zeros((2, rows), np.int64)
 

@@ -12,6 +12,7 @@ from recwarden.cli._settings import FOLDER
 @click.argument("study", metavar="STUDY.toml", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--out", required=True, type=FOLDER, metavar="DIR", help="For the results. Name it again to resume.")
 @click.option("--reduced", is_flag=True, help="Run the smaller version in the study's [reduced] table.")
+@click.option("--only", multiple=True, metavar="AXIS=LABEL", help="Run this part of the grid. Repeatable.")
 @click.option("--store", type=FOLDER, metavar="DIR", help="Share targets, transcripts and cells with other studies.")
 @click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Cells at a time.  [default: one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, such as tcp://127.0.0.1:8786.")

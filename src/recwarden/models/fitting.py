@@ -102,17 +102,17 @@ def fit_recommender(
 
 
 def _defaults(histories: Histories, model: str) -> dict[str, Any]:
-    dense = is_dense(histories)
+    dense, kind = is_dense(histories), architecture(model)
     return {
         "width": 64,
         "max_length": window(histories),
         "dropout": 0.1 if dense else 0.5,
         "mask_share": 0.2 if dense else 0.6,
-        "epochs": round(8 * architecture(model).epochs_needed),
+        "epochs": round(8 * kind.epochs_needed),
         "learning_rate": 0.005,
         "weight_decay": 0.1 if dense else 0.8,
         "batch_tokens": int(np.clip(len(histories.items) // 100, 256, 2048)),
-        **(architecture(model).on_dense_logs if dense else {}),
+        **(kind.on_dense_logs if dense else kind.on_sparse_logs),
     }
 
 

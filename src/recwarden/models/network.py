@@ -54,6 +54,7 @@ class Network(nn.Module, ABC):
     """How many passes over a log teach it as much as one pass teaches a causal network."""
     on_dense_logs: ClassVar[Mapping[str, float]] = {}
     """Where its best recipe for long histories departs from the usual one."""
+    on_sparse_logs: ClassVar[Mapping[str, float]] = {}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from functools import cache
 from pathlib import Path
 
+from pydantic import ConfigDict
+
 from recwarden.errors import RecwardenError
 from recwarden.files import digest
 from recwarden.plugins import is_file_reference, resolve
@@ -19,6 +21,9 @@ Row = dict[str, Value]
 
 class Cell(Settings, ABC):
     """Its fields are the settings that a study can vary. They are checked before any cell runs."""
+
+    # A default of 1 and a setting of 1.0 must give one key.
+    model_config = ConfigDict(validate_default=True)
 
     @abstractmethod
     def run(self, store: Store) -> list[Row]: ...

@@ -1,9 +1,10 @@
 """A study file, and the jobs that its grid stands for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -84,6 +85,10 @@ class Job:
 
 def read_study(path: Path, *, reduced: bool = False) -> Study:
     document = read_toml(path)
+    if (base := document.pop("extends", None)) is not None:
+        if not isinstance(base, str) or Path(base).name != base:
+            raise RecwardenError(f"{path}: `extends` names a file in the same folder")
+        document = _merge(read_toml(path.with_name(base)), document)
     smaller = document.pop("reduced", None)
     if reduced and not isinstance(smaller, dict):
         raise RecwardenError(f"{path} has no [reduced] table")
@@ -91,10 +96,17 @@ def read_study(path: Path, *, reduced: bool = False) -> Study:
         return Study.model_validate(_merge(document, smaller) if reduced and smaller else document)
 
 
-def plan(study: Study, folder: Path) -> list[Job]:
-    """A job for each point of the grid, the last axis varying fastest. Paths start from `folder`."""
+def plan(study: Study, folder: Path, only: Sequence[str] = ()) -> list[Job]:
+    """A job for each point of the grid, the last axis varying fastest. Paths start from `folder`.
+
+    Each `axis=label` of `only` narrows its axis to the labels so named.
+    """
+    axes = {axis: {f"{axis}={_label(axis, value)}": value for value in values} for axis, values in study.grid.items()}
+    if unknown := set(only).difference(*axes.values()):
+        raise RecwardenError(f"{min(unknown)} is not in the grid: choose from {', '.join(chain(*axes.values()))}")
+    chosen = [[named[name] for name in named if name in only] or list(named.values()) for named in axes.values()]
     kind, jobs = anchored(study.cell, folder), []
-    for values in product(*study.grid.values()):
+    for values in product(*chosen):
         point = dict(zip(study.grid, values, strict=True))
         labels = {axis: _label(axis, value) for axis, value in point.items()}
         changes = [_change(axis, value) for axis, value in point.items()]

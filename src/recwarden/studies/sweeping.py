@@ -1,6 +1,7 @@
 """Running a study: from its file to rows, tables and plots."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,21 +32,22 @@ def sweep(
     *,
     out: str | os.PathLike[str],
     reduced: bool = False,
+    only: Sequence[str] = (),
     store: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Sweep:
     """Run the cells of `study` that `store` does not hold yet, and write the results to `out`.
 
-    `store` is `out/store` unless given. `scheduler` is a Dask scheduler's address; without one, `workers` cells run
-    at a time on this machine.
+    `only` narrows the grid, as in `["model=narm"]`. `store` is `out/store` unless given. `scheduler` is a Dask
+    scheduler's address; without one, `workers` cells run at a time on this machine.
     """
     path, out = Path(study).absolute(), Path(out).absolute()
     if scheduler and workers:
         raise RecwardenError("workers cannot go with a scheduler, which has its own")
     described = read_study(path, reduced=reduced)
     published = [read_published(view, path.parent) for view in described.tables]
-    jobs = plan(described, path.parent)
+    jobs = plan(described, path.parent, only)
     shared = _open_store(out, None if store is None else Path(store).absolute())
 
     outcomes = {job.key: outcome for job in jobs if (outcome := stored_outcome(job, shared))}
