@@ -27,7 +27,7 @@ _VALIDATION_LISTS = 1500
 _VALIDATION_STRIDE = 16
 _RECENT_ITEMS = 10
 _LEAST_STEPS_PER_EPOCH = 10
-_FIRST_GAP = 0.05
+_FIRST_GAP = 0.12
 _MOST_COST = 15
 """Times the cheapest architecture's tokens. BERT4Rec reads each prefix alone, so it races only on short histories."""
 
@@ -93,8 +93,8 @@ class Distiller:
                 leader = max(standings, key=lambda copy: standings[copy].value)
                 done, lead = standings[leader]
                 for copy, standing in standings.items():
-                    # The gap that is forgiven closes in a straight line, and is gone halfway through.
-                    if copy is not leader and lead - standing.value >= _FIRST_GAP * (1 - 2 * done):
+                    # Early standings mislead, so the gap that is forgiven starts wide. It is gone halfway through.
+                    if copy is not leader and lead - standing.value >= _FIRST_GAP * (1 - 2 * done) ** 3:
                         racing.pop(copy).close()
             [(copy, rounds)] = racing.items()
             deque(rounds, maxlen=0)
@@ -124,19 +124,19 @@ class Distiller:
 
     def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing, None, None]:
         """Train `copy` in place, pausing to give its Agreement@10 on the held-out lists."""
-        recipe, network = self.recipe, copy.network
+        recipe, network, rng = self.recipe, copy.network, self.rng.spawn(1)[0]
         tokens = min(recipe.batch_tokens, max(len(self.training) // _LEAST_STEPS_PER_EPOCH, 64))
         schedule = Schedule(
             epochs=self.epochs,
             **recipe.model_dump(include={"learning_rate", "weight_decay", "optimiser"}),
             lists_per_step=tokens // 4,
             patience=None,
-            validations=8,
+            validations=12,
         )
         return fit_in_rounds(
             network,
-            lambda: network.example_batches(self.training, tokens, self.rng),
-            loss_class(loss)(recipe, self.counts, self.filters_seen, self.rng),
+            lambda: network.example_batches(self.training, tokens, rng),
+            loss_class(loss)(recipe, self.counts, self.filters_seen, rng),
             schedule,
             lambda: self.agreement(copy),
             f"{label} as {network.title}",

@@ -26,8 +26,8 @@ class CopyRecipe(Settings):
     """Multiplies the number of epochs."""
     epochs: PositiveInt | None = None
     optimiser: Literal["soap", "adam"] = "soap"
-    learning_rate: PositiveFloat = 0.008
-    weight_decay: NonNegativeFloat = 0.3
+    learning_rate: PositiveFloat = 0.005
+    weight_decay: NonNegativeFloat = 0.1
     batch_tokens: PositiveInt = 800
     """A short transcript gets smaller batches."""
     margins: Preset | Pair | None = None
