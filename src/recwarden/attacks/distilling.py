@@ -118,8 +118,8 @@ class Distiller:
     @cached_property
     def epochs(self) -> int:
         """A short transcript is read more often, though for fewer steps in all. On a large catalogue a step is dear."""
-        usual = min(26 * (100_000 / len(self.training)) ** 0.6, 40)
-        usual *= 0.6 if len(self.catalogue) > FULL_SOFTMAX_ITEMS else 1
+        usual = min(30 * (100_000 / len(self.training)) ** 0.65, 40)
+        usual *= 0.55 if len(self.catalogue) > FULL_SOFTMAX_ITEMS else 1
         return self.recipe.epochs or max(1, round(usual * self.recipe.effort))
 
     def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing, None, None]:
@@ -128,7 +128,8 @@ class Distiller:
         tokens = min(recipe.batch_tokens, max(len(self.training) // _LEAST_STEPS_PER_EPOCH, 64))
         schedule = Schedule(
             epochs=self.epochs,
-            **recipe.model_dump(include={"learning_rate", "weight_decay", "optimiser"}),
+            optimiser=recipe.optimiser,
+            **dict(network.as_a_copy) | recipe.model_dump(include={"learning_rate", "weight_decay"}, exclude_none=True),
             lists_per_step=tokens // 4,
             patience=None,
             validations=12,

@@ -14,7 +14,7 @@ MARGINS: dict[Preset, Pair] = {"ml-1m": (0.75, 1.5), "steam": (0.5, 1.0), "beaut
 
 
 class CopyRecipe(Settings):
-    """What is left as None, the attack chooses."""
+    """What is left as None, the attack or the architecture chooses."""
 
     model: str | None = None
     loss: str | None = None
@@ -26,8 +26,8 @@ class CopyRecipe(Settings):
     """Multiplies the number of epochs."""
     epochs: PositiveInt | None = None
     optimiser: Literal["soap", "adam"] = "soap"
-    learning_rate: PositiveFloat = 0.005
-    weight_decay: NonNegativeFloat = 0.1
+    learning_rate: PositiveFloat | None = None
+    weight_decay: NonNegativeFloat | None = None
     batch_tokens: PositiveInt = 800
     """A short transcript gets smaller batches."""
     margins: Preset | Pair | None = None

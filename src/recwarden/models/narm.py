@@ -66,6 +66,7 @@ class NARM(Network):
     title = "NARM"
     on_dense_logs: ClassVar = {"width": 96, "dropout": 0.2, "epochs": 6, "learning_rate": 0.01}
     on_sparse_logs: ClassVar = {"width": 96, "learning_rate": 0.008, "weight_decay": 1.0}
+    as_a_copy: ClassVar = {"learning_rate": 0.01, "weight_decay": 0.4}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)

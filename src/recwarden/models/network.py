@@ -55,6 +55,7 @@ class Network(nn.Module, ABC):
     on_dense_logs: ClassVar[Mapping[str, float]] = {}
     """Where its best recipe for long histories departs from the usual one."""
     on_sparse_logs: ClassVar[Mapping[str, float]] = {}
+    as_a_copy: ClassVar[Mapping[str, float]] = {"learning_rate": 0.005, "weight_decay": 0.1}
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
