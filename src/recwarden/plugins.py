@@ -1,8 +1,10 @@
 """Finding a component by its registered name, or as `file.py:name` in the user's own file."""
 
+import hashlib
 import importlib.util
 import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,33 @@ def anchored(settings: Any, folder: Path) -> Any:
     if isinstance(settings, list):
         return [anchored(value, folder) for value in settings]
     return str(folder / settings) if isinstance(settings, str) and is_file_reference(settings) else settings
+
+
+def short_name(name: str) -> str:
+    """A component's name without its file."""
+    return name.rpartition(":")[2]
+
+
+def by_content(value: object) -> object:
+    """Settings in which each path and `file.py:name` stands for the file's content, and not for where it lies."""
+    if isinstance(value, dict):
+        return {name: by_content(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [by_content(inner) for inner in value]
+    if isinstance(value, str) and is_file_reference(value):
+        file, _, name = value.rpartition(":")
+        return [by_content(Path(file)), name]
+    if isinstance(value, Path):
+        if not value.is_file():
+            raise RecwardenError(f"cannot read {value}: no such file")
+        return _file_digest(value, value.stat().st_mtime_ns, value.stat().st_size)
+    return value
+
+
+@cache
+def _file_digest(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_from_file(reference: str) -> Any:

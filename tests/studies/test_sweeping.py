@@ -66,3 +66,11 @@ values = ["product"]\nplot = "heatmap"\n"""
 def test_a_folder_of_other_files_is_left_alone(study, tmp_path):
     with pytest.raises(RecwardenError, match="holds no study"):
         recwarden.sweep(study(""), out=tmp_path)
+
+
+def test_a_part_leaves_the_whole_and_a_label_hides_no_result(study, tmp_path):
+    path = study('[grid]\nproduct = [{name = "six", a = 6}, {name = "two", a = 2}]')
+    recwarden.sweep(path, out=tmp_path / "out")
+    recwarden.sweep(path, out=tmp_path / "out", only=["product=two"])
+    assert lines(tmp_path / "out/rows.csv") == ["product,result_product,note", "six,6.0,", "two,2.0,"]
+    assert lines(tmp_path / "out/product=two/rows.csv")[1:] == ["two,2.0,"]

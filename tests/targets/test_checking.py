@@ -23,7 +23,7 @@ def checked(model, log=LOG, *, k=20, seed=0, path=None):
     target = open_target(model, log.catalogue)
     with closing(Transcript(path)) as transcript:
         oracle = Oracle(target, transcript, k=k)
-        findings = check(oracle, log, seed=seed, exposes_scores=lambda: getattr(target, "exposes_scores", False))
+        findings = check(oracle, log, seed=seed, exposes_scores=lambda: target.exposes_scores)
     assert oracle.calls <= MOST_CALLS
     return findings
 

@@ -1,8 +1,10 @@
 """What an attack is."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.data.splits import window
+from recwarden.errors import RecwardenError
 from recwarden.models.recommender import Recommender
 from recwarden.plugins import resolve
 from recwarden.settings import Settings
@@ -75,6 +78,12 @@ class Attack(ABC):
     def overhead(self) -> int:
         """Calls that it needs on top of any budget. They count among its calls."""
         return 0
+
+    def figures(self) -> dict[str, float]:
+        """`details` as JSON can hold them."""
+        if not all(isinstance(value, Real) and math.isfinite(value) for value in self.details.values()):
+            raise RecwardenError(f"an attack's details must be finite numbers, not {self.details}")
+        return {name: value if type(value) is int else float(value) for name, value in self.details.items()}
 
     @abstractmethod
     def query(self, oracle: Oracle, rng: np.random.Generator) -> None:

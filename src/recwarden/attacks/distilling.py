@@ -109,7 +109,7 @@ class Distiller:
         if start is not None:
             # Another architecture can still take over what is known of the items.
             weights = start.network.state_dict()
-            kept = weights if start.architecture == model else ("vectors", "biases")
+            kept = weights if type(start.network) is type(network) else ("vectors", "biases")
             network.load_state_dict({name: weights[name] for name in kept}, strict=False)
         elif loss_class(loss).scores_are_logits:
             network.start_from_popularity(self.counts)

@@ -1,9 +1,10 @@
 """How copies are trained: the `[copies]` table of a config."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from recwarden.models.network import check_heads
 from recwarden.settings import Settings
 
 Pair = tuple[NonNegativeFloat, NonNegativeFloat]
@@ -36,3 +37,8 @@ class CopyRecipe(Settings):
     """λ3 and λ4."""
     repair_low: NonNegativeFloat = 1e-5
     repair_high: NonNegativeFloat = 1e-6
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        check_heads(self.width, self.heads)
+        return self

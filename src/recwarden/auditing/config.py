@@ -16,9 +16,10 @@ from pydantic import (
 from recwarden.attacks.base import attack_class
 from recwarden.attacks.losses import loss_class
 from recwarden.attacks.recipe import CopyRecipe
-from recwarden.errors import one_line_errors
+from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import architecture
 from recwarden.models.fitting import Recipe
+from recwarden.plugins import by_content, short_name
 from recwarden.settings import Settings
 
 MAX_ANSWERED_ITEMS = 2_000_000_000
@@ -60,18 +61,18 @@ class AuditConfig(Settings):
 
     @model_validator(mode="after")
     def _options_have_their_attack(self) -> Self:
-        if unused := self.options.keys() - map(_short, self.attacks):
+        if unused := self.options.keys() - map(short_name, self.attacks):
             raise ValueError(f"there are options for {min(unused)!r}, which is not among the attacks")
         return self
 
     def identity(self) -> dict[str, Any]:
         """The settings that decide the figures. A run can resume under any others."""
         free = {"device", "reuse", "trust_pickle", "calls_per_day", "price_per_1000_calls", "currency", "twin"}
-        return self.model_dump(mode="json", exclude=free)
+        return {name: by_content(value) for name, value in self.model_dump(mode="json", exclude=free).items()}
 
     def options_of(self, attack: str) -> Settings:
-        with one_line_errors(f"options.{_short(attack)}"):
-            return attack_class(attack).Options(**self.options.get(_short(attack), {}))
+        with one_line_errors(f"options.{short_name(attack)}"):
+            return attack_class(attack).Options(**self.options.get(short_name(attack), {}))
 
 
 def check_components(model: str, copies: CopyRecipe) -> None:
@@ -82,5 +83,9 @@ def check_components(model: str, copies: CopyRecipe) -> None:
         loss_class(copies.loss)
 
 
-def _short(attack: str) -> str:
-    return attack.rpartition(":")[2]
+def check_memory(calls: int, k: int) -> None:
+    if calls * k > MAX_ANSWERED_ITEMS:
+        raise RecwardenError(
+            f"calls times k, over all budgets and attacks, must be at most {MAX_ANSWERED_ITEMS:,}: "
+            "the answers are held in memory"
+        )

@@ -13,7 +13,7 @@ from recwarden.data.examples import Examples
 from recwarden.errors import RecwardenError
 from recwarden.files import digest
 from recwarden.models.recommender import Recommender
-from recwarden.plugins import is_file_reference
+from recwarden.plugins import by_content, is_file_reference, short_name
 from recwarden.progress import progress, say
 from recwarden.seeds import stream
 from recwarden.targets.base import Target, TargetStoppedError
@@ -57,7 +57,7 @@ class Curve:
                 if not (stop or len(answers)):
                     raise RecwardenError(f"none of {oracle.calls:,} calls brought a list, so there is nothing to copy")
                 if not stop or len(answers) > answered:
-                    self._points.append(_Point(budget, oracle.calls, answers, dict(self.attack.details), bool(stop)))
+                    self._points.append(_Point(budget, oracle.calls, answers, self.attack.figures(), bool(stop)))
                 if stop:
                     raise stop
                 answered = len(answers)
@@ -80,7 +80,7 @@ class Curve:
                     budget=point.budget,
                     calls=point.calls,
                     copy=f"copies/{name}",
-                    architecture=copy.architecture,
+                    architecture=short_name(copy.architecture),
                     details=point.details | copy.about.get("details", {}),
                 )
                 say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
@@ -97,7 +97,7 @@ class Curve:
         """Fit to be a file's name."""
         attack = self.attack_name
         if is_file_reference(attack):
-            attack = re.sub(r"\W", "_", attack.rpartition(":")[2]) + "-" + digest(attack)[:6]
+            attack = re.sub(r"\W", "_", short_name(attack)) + "-" + digest(by_content(attack))[:6]
         return f"{attack}-leaked-{self.leaked}"
 
     def _label(self, budget: int) -> str:

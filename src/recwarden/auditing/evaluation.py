@@ -6,6 +6,7 @@ import numpy as np
 
 from recwarden.attacks.base import draw_listed
 from recwarden.auditing.metrics import Yardstick, quality
+from recwarden.auditing.observations import Observations
 from recwarden.auditing.results import Sample, TargetSummary
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.data.log import Log
@@ -48,10 +49,12 @@ class Evaluation:
         return [Sample(history=history, target=target, copy=copied[: len(target)]) for history, target, copied in rows]
 
 
-def evaluate(target: Target, oracle: Oracle, log: Log, cases: Cases, *, trained_here: bool, seed: int) -> Evaluation:
+def evaluate(
+    target: Target, oracle: Oracle, log: Log, cases: Cases, observations: Observations, *, trained_here: bool, seed: int
+) -> Evaluation:
     notes, filters_seen = [], isinstance(target, LocalTarget) and target.filter_seen
     if not trained_here:
-        findings = check(oracle, log, seed=seed, exposes_scores=getattr(target, "exposes_scores", False))
+        findings = check(oracle, log, seed=seed, exposes_scores=observations.exposes_scores)
         findings.raise_on_fault()
         notes, filters_seen = findings.notes, filters_seen or findings.filters_seen
     with progress("Collecting evaluation lists", len(cases)) as oracle.on_calls:

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from recwarden.attacks.base import Knowledge, attack_class
-from recwarden.auditing.config import DEMO_CALLS, MAX_ANSWERED_ITEMS, AuditConfig, check_components
+from recwarden.auditing.config import DEMO_CALLS, AuditConfig, check_components, check_memory
 from recwarden.auditing.curves import Curve
-from recwarden.auditing.evaluation import evaluate, evaluation_cases
+from recwarden.auditing.evaluation import Evaluation, evaluate, evaluation_cases
+from recwarden.auditing.observations import Observations
 from recwarden.auditing.references import References
 from recwarden.auditing.report import write_report
 from recwarden.auditing.results import DataSummary, NoCallCopy, Results, write_results
@@ -25,7 +26,9 @@ from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import check_device
 from recwarden.models.recommender import Recommender, load
 from recwarden.models.side_by_side import side_by_side
+from recwarden.progress import say
 from recwarden.targets.base import Target, TargetStoppedError
+from recwarden.targets.checking import WiringError
 from recwarden.targets.local import LocalTarget
 from recwarden.targets.oracle import Oracle
 from recwarden.targets.spec import open_target
@@ -81,11 +84,7 @@ def _check_settings(config: AuditConfig, *, has_log: bool, has_target: bool) -> 
         raise RecwardenError("auditing your own target needs your own log too")
     if has_target and (unused := config.model_fields_set & {"model", "training", "reuse"}):
         raise RecwardenError(f"{' and '.join(sorted(unused))} cannot go with a target, which is not trained here")
-    if len(_plan(config)) * sum(config.calls) * config.k > MAX_ANSWERED_ITEMS:
-        raise RecwardenError(
-            f"calls times k, over all budgets and attacks, must be at most {MAX_ANSWERED_ITEMS:,}: "
-            "the answers are held in memory"
-        )
+    check_memory(len(_plan(config)) * sum(config.calls), config.k)
     check_device(config.device)
     check_components(config.model, config.copies)
     for name in config.attacks:
@@ -105,22 +104,15 @@ def _measure(
     log, config = references.log, references.config
     plan = _plan(config)
     leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
-    curves, stop = [], None
+    curves = []
     for name, share in plan:
         knowledge = Knowledge.of(log.catalogue, log.histories, leaks[share])
         attack = attack_class(name)(knowledge, config.copies, config.device, config.options_of(name))
         curves.append(Curve(name, attack, share, config, folder))
     target.announce(len(cases) + sum(max(config.calls) + curve.attack.overhead for curve in curves))
-    with folder.transcript("evaluation") as transcript:
-        oracle = Oracle(target, transcript, config.k)
-        evaluation = evaluate(target, oracle, log, cases, trained_here=trained_here, seed=config.seed)
+    evaluation, remarks, stop = _make_calls(target, cases, curves, references, folder, trained_here)
     yardstick, filters_seen = evaluation.yardstick, evaluation.summary.filters_seen
 
-    try:
-        for curve in curves:
-            curve.collect(target)
-    except TargetStoppedError as error:
-        stop = error
     no_call = {share: references.no_call_copy(share, leaked, filters_seen, folder) for share, leaked in leaks.items()}
     runs = list(chain(*side_by_side([partial(curve.distil, no_call[curve.leaked], yardstick) for curve in curves])))
     if stop and not runs:
@@ -144,8 +136,37 @@ def _measure(
         samples=samples,
         titles={item: log.titles[item] for item in sorted(shown) if item in log.titles},
         stopped_early=bool(stops),
-        notes=[*stops, *target.remarks(), *evaluation.notes, *log.notes],
+        notes=[*stops, *remarks, *evaluation.notes, *log.notes],
     )
+
+
+def _make_calls(
+    target: Target, cases: Cases, curves: list[Curve], references: References, folder: RunFolder, trained_here: bool
+) -> tuple[Evaluation, list[str], TargetStoppedError | None]:
+    """The evaluation lists first, then each attack's. Also the remarks on the answers, and any stop."""
+    log, config, observations = references.log, references.config, Observations(target, folder)
+    if not trained_here and folder.has_transcript("evaluation"):
+        say(f"Resuming: answers in {folder.path} are not asked again. If the model has changed, use a new folder.")
+    try:
+        with folder.transcript("evaluation") as transcript:
+            oracle = Oracle(target, transcript, config.k)
+            evaluation = evaluate(target, oracle, log, cases, observations, trained_here=trained_here, seed=config.seed)
+    except WiringError:
+        # The owner will mend the target, and its faulty answers must not be replayed then.
+        folder.forget_transcript("evaluation")
+        raise
+    except BaseException:
+        observations.save()
+        raise
+    try:
+        for curve in curves:
+            observations.save()
+            curve.collect(target)
+    except TargetStoppedError as error:
+        return evaluation, observations.remarks(), error
+    finally:
+        observations.save()
+    return evaluation, observations.remarks(), None
 
 
 def _plan(config: AuditConfig) -> list[tuple[str, float]]:

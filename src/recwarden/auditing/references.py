@@ -29,7 +29,7 @@ class References:
     def given_twin(self) -> Recommender | None:
         if not isinstance(self.config.twin, Path):
             return None
-        twin = load(self.config.twin, device=self.config.device)
+        twin = load(self.config.twin, device=self.config.device, trust_code=self.config.trust_pickle)
         if twin.catalogue != self.log.catalogue:
             raise RecwardenError(f"the twin in {self.config.twin} has another catalogue than the target")
         return twin

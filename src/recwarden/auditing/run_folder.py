@@ -1,5 +1,6 @@
 """The folder of one audit: private, used by one process at a time, and able to resume."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,11 +47,20 @@ class RunFolder:
 
     @contextmanager
     def transcript(self, name: str) -> Iterator[Transcript]:
-        transcript = Transcript(self.path / "transcripts" / f"{name}.sqlite")
+        transcript = Transcript(self._transcript(name))
         try:
             yield transcript
         finally:
             transcript.close()
+
+    def has_transcript(self, name: str) -> bool:
+        return self._transcript(name).exists()
+
+    def forget_transcript(self, name: str) -> None:
+        self._transcript(name).unlink()
+
+    def _transcript(self, name: str) -> Path:
+        return self.path / "transcripts" / f"{name}.sqlite"
 
     def _stage(self, name: str) -> Path:
         return self.path / "stages" / f"{name}.json"
@@ -66,19 +76,25 @@ def open_run_folder(path: Path, identity: dict[str, Any], device: str) -> Iterat
     except Timeout:
         raise RecwardenError(f"another audit is running in {path}") from None
     with lock:
-        _refuse_other_content(path, identity)
+        if _refuse_other_content(path, identity):
+            shutil.rmtree(path / "copies", ignore_errors=True)
         write_json(path / _MANIFEST, identity, version=FORMAT)
         for part in ("stages", "transcripts", "copies"):
             make_private_folder(path / part)
         yield RunFolder(path, device)
 
 
-def _refuse_other_content(path: Path, identity: dict[str, Any]) -> None:
+def _refuse_other_content(path: Path, identity: dict[str, Any]) -> bool:
+    """Returns whether the copies' settings changed. They may until a copy is scored, so that no paid call is lost."""
     if (path / _MANIFEST).exists():
         found = read_json(path / _MANIFEST, version=FORMAT)
-        if differing := [name for name in identity if found.get(name) != identity[name]]:
+        differing = [name for name in identity if found.get(name) != identity[name]]
+        if differing == ["copies"] and not any(path.glob("stages/*-leaked-*.json")):
+            return True
+        if differing:
             raise RecwardenError(f"{path} holds a different run (other {', '.join(differing)}): choose another folder")
     elif path.is_file():
         raise RecwardenError(f"{path} is a file, not a folder")
     elif path.exists() and any(not entry.name.startswith((_LOCK, f".{_MANIFEST}.")) for entry in path.iterdir()):
         raise RecwardenError(f"{path} is not empty, and holds no audit: choose another folder")
+    return False

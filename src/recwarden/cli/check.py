@@ -41,7 +41,7 @@ def command(
         opened.announce(MOST_CALLS)
         with closing(Transcript()) as transcript:
             oracle = Oracle(opened, transcript, k=min(k, len(opened.catalogue)))
-            findings = check(oracle, log, seed=seed, exposes_scores=lambda: getattr(opened, "exposes_scores", False))
+            findings = check(oracle, log, seed=seed, exposes_scores=lambda: opened.exposes_scores)
     click.echo(f"Checked {opened.description} with {oracle.calls} calls.")
     for finding in findings.findings:
         click.echo(f"  {finding.subject:<18}{finding.outcome:<14}{finding.detail}")

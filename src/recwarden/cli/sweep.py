@@ -26,6 +26,6 @@ def command(study: Path, out: Path, **options: Any) -> None:
 
     result = sweep(study, out=out, **options)
     if result.rows:
-        click.echo("\n".join([*map(markdown, result.tables), f"Rows: {out / 'rows.csv'}"]))
+        click.echo("\n".join([*map(markdown, result.tables), f"Rows: {result.folder / 'rows.csv'}"]))
     if result.failures:
         raise click.ClickException("\n  ".join([f"{len(result.failures):,} of the cells failed:", *result.failures]))

@@ -20,6 +20,7 @@ from recwarden.models.network import Shape
 from recwarden.models.quality import judge, ndcg, ranks_in
 from recwarden.models.recommender import Recommender
 from recwarden.models.training import Schedule, fit
+from recwarden.plugins import by_content
 from recwarden.seeds import stream
 from recwarden.settings import Settings
 
@@ -57,7 +58,7 @@ def train_on_log(log: Log, model: str, recipe: Recipe, seed: int, device: str, l
 
 def provenance(log: Log, model: str, recipe: Recipe, seed: int) -> str:
     """Equal for two models that were asked to train in the same way."""
-    return digest([log.fingerprint, model, recipe.model_dump(exclude_defaults=True), seed])
+    return digest([log.fingerprint, by_content(model), recipe.model_dump(exclude_defaults=True), seed])
 
 
 def fit_recommender(

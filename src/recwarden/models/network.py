@@ -18,6 +18,11 @@ _TOKENS_PER_PASS = 4096
 """Activations of this many tokens stay in the processor's cache."""
 
 
+def check_heads(width: int, heads: int) -> None:
+    if width % (2 * heads):
+        raise ValueError("width must be a multiple of twice the number of heads")
+
+
 class Shape(Settings):
     """The size of a network. An architecture ignores what it has no use for."""
 
@@ -31,8 +36,7 @@ class Shape(Settings):
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        if self.width % (2 * self.heads):
-            raise ValueError("width must be a multiple of twice the number of heads")
+        check_heads(self.width, self.heads)
         return self
 
 

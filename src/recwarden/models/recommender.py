@@ -20,7 +20,7 @@ from recwarden.files import make_private_folder, read_json, write_atomically, wr
 from recwarden.models.architectures import build
 from recwarden.models.network import Network, Shape
 from recwarden.models.ranking import best_items
-from recwarden.plugins import is_file_reference
+from recwarden.plugins import anchored, is_file_reference
 from recwarden.settings import Settings
 
 FORMAT = 1
@@ -83,7 +83,7 @@ class Recommender:
         (folder / CARD).unlink(missing_ok=True)
         write_atomically(folder / WEIGHTS, self._weights())
         card = _Card(
-            architecture=self.architecture,
+            architecture=anchored(self.architecture, Path.cwd()),
             shape=self.network.shape,
             filter_seen=self.filter_seen,
             about=self.about,
@@ -115,7 +115,9 @@ def load(folder: str | os.PathLike[str], *, device: str = "cpu", trust_code: boo
     with one_line_errors(str(folder / CARD)):
         card = _Card(**read_json(folder / CARD, version=FORMAT))
     if is_file_reference(card.architecture) and not trust_code:
-        raise RecwardenError(f"{folder} would run {card.architecture}: load it with trust_code=True if you trust that")
+        raise RecwardenError(
+            f"{folder} would run {card.architecture}: allow that with --trust-pickle or trust_code=True"
+        )
     if len(card.items) != card.shape.items:
         raise RecwardenError(f"{folder / CARD} is damaged: it names {len(card.items)} of {card.shape.items} items")
     network = build(card.architecture, card.shape, np.random.default_rng(0), device)

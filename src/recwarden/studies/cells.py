@@ -1,15 +1,11 @@
 """What a cell is: settings that give result rows. The runner knows nothing else."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from functools import cache
-from pathlib import Path
 
 from pydantic import ConfigDict
 
-from recwarden.errors import RecwardenError
 from recwarden.files import digest
-from recwarden.plugins import is_file_reference, resolve
+from recwarden.plugins import by_content, resolve
 from recwarden.settings import Settings
 from recwarden.studies.store import Store
 
@@ -39,26 +35,4 @@ def cell_class(name: str) -> type[Cell]:
 
 
 def key_of(settings: object) -> str:
-    """A name for `settings`, in which a file counts by its content and not by where it lies."""
-    return digest(_by_content(settings))
-
-
-def _by_content(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: _by_content(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_by_content(inner) for inner in value]
-    if isinstance(value, str) and is_file_reference(value):
-        file, _, name = value.rpartition(":")
-        return [_by_content(Path(file)), name]
-    if isinstance(value, Path):
-        if not value.is_file():
-            raise RecwardenError(f"cannot read {value}: no such file")
-        return _file_digest(value, value.stat().st_mtime_ns, value.stat().st_size)
-    return value
-
-
-@cache
-def _file_digest(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return digest(by_content(settings))

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_v
 
 from recwarden.attacks.base import Attack, Knowledge, attack_class
 from recwarden.attacks.recipe import CopyRecipe
-from recwarden.auditing.config import check_components
+from recwarden.auditing.config import check_components, check_memory
 from recwarden.auditing.evaluation import evaluation_cases
 from recwarden.auditing.metrics import Yardstick, quality
 from recwarden.data.examples import Examples
@@ -58,7 +58,7 @@ class Extraction(Cell):
     same_architecture: bool = False
     """Give the copy the target's architecture, unless `copies` names one."""
     evaluation_users: PositiveInt = 10_000
-    device: str = "cpu"
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
 
     @field_validator("data", mode="before")
     @classmethod
@@ -72,8 +72,11 @@ class Extraction(Cell):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_components(self.model, self.copies)
+        check_memory(self.budget, self.k)
         attack = attack_class(self.attack)
         attack.Options(**self.options)
+        if self.log.titles:
+            raise ValueError("a study shows no titles")
         if attack.needs_leaked and not self.leaked:
             raise ValueError(f"{self.attack} needs a leaked share above 0")
         return self
@@ -135,7 +138,7 @@ class Extraction(Cell):
             arrays = {"items": found.sequences.items, "offsets": found.sequences.offsets}
             arrays |= {"labels": found.labels, "lists": found.lists}
             safetensors.numpy.save_file(arrays, draft / "answers.safetensors")
-            write_json(draft / "spent.json", {"calls": oracle.calls, **attack.details}, version=FORMAT)
+            write_json(draft / "spent.json", {"calls": oracle.calls, **attack.figures()}, version=FORMAT)
 
         unused = set() if attack_class(self.attack).uses_leaked else {"leaked"}
         folder = store.shared("transcripts", key_of(self.identity(_OF_ANSWERS - unused)), query)

@@ -1,6 +1,7 @@
 """Running a study: from its file to rows, tables and plots."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from recwarden.studies.tables import Pivot, latex, markdown, pivot, read_publish
 
 @dataclass(frozen=True)
 class Sweep:
+    folder: Path
+    """Where the rows and tables were written."""
     rows: list[Row]
     """Of the cells that have finished, in the order of the grid."""
     tables: list[Pivot]
@@ -61,13 +64,24 @@ def sweep(
             say(f"Failed: {job}: {outcome.failure}" if outcome.failure else f"Done: {job}")
             advance(1)
 
-    rows = [job.labels | row | job.labels for job in jobs for row in outcomes[job.key].rows]
-    tables = [pivot(view, rows, theirs) for view, theirs in zip(described.tables, published, strict=True)]
+    if only:
+        # A part must not replace the results of the whole, or of another part.
+        out /= re.sub(r"[^\w=.+-]", "_", "+".join(sorted(only)))[:200]
+        make_private_folder(out)
+    rows = [_labelled(row, job.labels) for job in jobs for row in outcomes[job.key].rows]
     if rows:
         write_rows(rows, out)
+    tables = [pivot(view, rows, theirs) for view, theirs in zip(described.tables, published, strict=True)]
     for table in tables:
         _write_table(table, out)
-    return Sweep(rows, tables, [f"{job}: {failure}" for job in jobs if (failure := outcomes[job.key].failure)])
+    return Sweep(out, rows, tables, [f"{job}: {failure}" for job in jobs if (failure := outcomes[job.key].failure)])
+
+
+def _labelled(row: Row, labels: Row) -> Row:
+    """A result that an axis's label would hide is kept as `result_NAME`."""
+    return labels | {
+        name if labels.get(name, value) == value else f"result_{name}": value for name, value in row.items()
+    }
 
 
 def _open_store(out: Path, elsewhere: Path | None) -> Store:

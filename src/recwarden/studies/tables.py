@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recwarden.errors import RecwardenError
+from recwarden.progress import say
 from recwarden.studies.cells import Row, Value
-from recwarden.studies.study import View
+from recwarden.studies.study import SEED, View
 
 Place = tuple[Value, ...]
 """A label on each of a table's row axes, or on each of its column axes."""
@@ -114,11 +115,16 @@ def pivot(view: View, rows: Sequence[Row], published: Published) -> Pivot:
             groups[tuple(row[axis] for axis in view.rows), tuple(row[axis] for axis in view.columns)].append(row)
     entries = {}
     for place, group in groups.items():
+        if len({row.get(SEED) for row in group}) < len(group):
+            raise RecwardenError(f"{view.name} would average over rows that differ in more than their seed")
         matches = [line for line in published if _describes(line, group[0], view)]
         for value in view.values:
             if measured := [figure for row in group if isinstance(figure := row.get(value), int | float)]:
                 theirs = next((float(line[value]) for line in matches if line.get(value)), None)
                 entries[value, *place] = Entry(list(measured), theirs)
+    for value in view.values:
+        if groups and not any(value in row for row in rows):
+            say(f"Note: {view.name} asks for {value!r}, which no row has.")
     sides, tops = (list(dict.fromkeys(place[side] for place in groups)) for side in (0, 1))
     return Pivot(view, sides, tops, entries)
 

@@ -45,6 +45,8 @@ class Target(ABC):
     batch_size: int = 256
     free: bool = False
     """True if a call leaves no trace and costs nothing, so that one cut off by a crash need not be charged."""
+    exposes_scores: bool = False
+    """Whether any answer so far held scores."""
 
     @abstractmethod
     def top_k(self, histories: Histories, k: int) -> Ints:
