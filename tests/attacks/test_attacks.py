@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import recwarden
+from recwarden.attacks import distilling
 from recwarden.attacks.base import ATTACKS, Knowledge, attack_class
 from recwarden.attacks.distilling import Distiller
 from recwarden.attacks.recipe import CopyRecipe
@@ -75,6 +76,21 @@ def test_the_architecture_that_copies_best_is_kept(run, tiny_log, tmp_path, mode
     distiller = Distiller(answers, tiny_log.catalogue, 50, recipe, "cpu", np.random.default_rng(0))
     names = [model.replace("deaf", f"{tmp_path}/deaf.py:Deaf") for model in models]
     assert {distiller.best_copy(names, "listwise", None, "").architecture} == set(models) - {"deaf"}
+
+
+def test_a_long_transcript_gets_a_second_race_that_improves_the_copy(run, tiny_log, monkeypatch):
+    answers = run("blend", 1000)[2].examples()
+
+    def details():
+        recipe = CopyRecipe(width=16, epochs=2)
+        distiller = Distiller(answers, tiny_log.catalogue, 50, recipe, "cpu", np.random.default_rng(0))
+        return distiller.best_copy(("sasrec", "narm"), "listwise", None, "").about["details"]
+
+    once = details()
+    monkeypatch.setattr(distilling, "_LONG_TRANSCRIPT", 500)
+    twice = details()
+    assert (once["epochs"], twice["epochs"]) == (2, 4)
+    assert twice["validation_agreement"] > once["validation_agreement"]
 
 
 @pytest.mark.parametrize("name", ATTACKS)

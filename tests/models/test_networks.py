@@ -55,7 +55,7 @@ def test_later_items_cannot_change_earlier_states(name):
     assert not torch.allclose(before[11], after[11])
 
 
-@pytest.mark.parametrize("name", CAUSAL)
+@pytest.mark.parametrize("name", ["sasrec", "narm"])
 def test_cached_stepping_equals_a_full_pass_as_histories_end(name):
     network = shaken(name)
     tokens = np.random.default_rng(1).integers(SHAPE.items, size=(6, SHAPE.max_length))

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ _VALIDATION_LISTS = 1500
 _VALIDATION_STRIDE = 16
 _RECENT_ITEMS = 10
 _LEAST_STEPS_PER_EPOCH = 10
+_LONG_TRANSCRIPT = 500_000
+_EXPLAINED = 0.95
 _FIRST_GAP = 0.12
 _MOST_COST = 15
 """Times the cheapest architecture's tokens. BERT4Rec reads each prefix alone, so it races only on short histories."""
@@ -79,6 +81,22 @@ class Distiller:
         return not (self.answers.lists[self.answers.labels[places]][:, :, None] == recent[:, None]).any()
 
     def best_copy(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
+        """The winner of a race. On a long transcript that it does not explain, it then races again.
+
+        Weight decay helps a copy to find the target's structure, but with this much data it then holds it back. And
+        where no architecture matches the target's, a richer one does best, though it would mislead the first race.
+        """
+        winner = self.race(models, loss, start, label)
+        reached = self.agreement(winner)
+        if len(models) == 1 or len(self.training) < _LONG_TRANSCRIPT or reached >= _EXPLAINED:
+            return winner
+        gentler = {"learning_rate": 0.004, "weight_decay": 0.03, "epochs": math.ceil(0.7 * self.epochs)}
+        second = replace(self, recipe=self.recipe.model_copy(update=gentler), rng=self.rng.spawn(1)[0])
+        refined = second.race((winner.architecture, "rotary"), loss, winner, f"{label} again")
+        refined.about["details"]["epochs"] += self.epochs
+        return refined if self.agreement(refined) > reached else winner
+
+    def race(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
         """Train a copy of each architecture, give up those that fall behind, and finish the one that leads.
 
         A short schedule cannot tell them apart, so all begin the full one, and the winner loses no work.

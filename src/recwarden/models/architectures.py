@@ -15,6 +15,7 @@ ARCHITECTURES = {
     "sasrec": "recwarden.models.sasrec:SASRec",
     "narm": "recwarden.models.narm:NARM",
     "bert4rec": "recwarden.models.bert4rec:BERT4Rec",
+    "rotary": "recwarden.models.rotary:Rotary",
 }
 _GLOBAL_GENERATOR = threading.Lock()
 
