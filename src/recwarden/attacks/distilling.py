@@ -137,7 +137,8 @@ class Distiller:
     def epochs(self) -> int:
         """A short transcript is read more often, though for fewer steps in all. On a large catalogue a step is dear."""
         usual = min(30 * (100_000 / len(self.training)) ** 0.65, 40)
-        usual *= 0.55 if len(self.catalogue) > FULL_SOFTMAX_ITEMS else 1
+        if len(self.catalogue) > FULL_SOFTMAX_ITEMS:
+            usual = min(0.55 * usual, 14)
         return self.recipe.epochs or max(1, round(usual * self.recipe.effort))
 
     def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing, None, None]:
