@@ -99,10 +99,10 @@ def test_ties_that_go_to_the_oldest_item_are_not_taken_for_a_reversed_history():
     followers = markov(HISTORIES)
 
     def answer(history, k):
-        votes = Counter(item for items in followers([[item] for item in history], 8) for item in items)
+        votes = Counter(item for items in followers([[item] for item in history], 5) for item in items)
         return [item for item, _ in votes.most_common(k)]
 
-    findings = checked(lambda asked, k: [answer(history, k) for history in asked], k=8)
+    findings = checked(lambda asked, k: [answer(history, k) for history in asked], k=10)
     assert named(findings) == []
     assert "breaks ties" in findings.notes[-1]
 

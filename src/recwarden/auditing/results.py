@@ -53,7 +53,7 @@ class Run(Likeness):
     copy: str
     """The copy's model folder, relative to the run folder."""
     architecture: str
-    details: dict[str, float] = field(default_factory=dict)
+    details: dict[str, int | float] = field(default_factory=dict)
     """Figures that are particular to the attack."""
 
 
