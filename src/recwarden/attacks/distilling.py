@@ -27,7 +27,7 @@ _VALIDATION_LISTS = 1500
 _VALIDATION_STRIDE = 16
 _RECENT_ITEMS = 10
 _LEAST_STEPS_PER_EPOCH = 10
-_LONG_TRANSCRIPT = 500_000
+_SHORT_TRANSCRIPT, _LONG_TRANSCRIPT = 50_000, 500_000
 _EXPLAINED = 0.95
 _FIRST_GAP = 0.12
 _MOST_COST = 15
@@ -86,7 +86,8 @@ class Distiller:
         Weight decay helps a copy to find the target's structure, but with this much data it then holds it back. And
         where no architecture matches the target's, a richer one does best, though it would mislead the first race.
         """
-        winner = self.race(models, loss, start, label)
+        # A copy that has overfitted fewer calls is a head start on a short transcript, and a rut on a longer one.
+        winner = self.race(models, loss, start if len(self.training) < _SHORT_TRANSCRIPT else None, label)
         reached = self.agreement(winner)
         if len(models) == 1 or len(self.training) < _LONG_TRANSCRIPT or reached >= _EXPLAINED:
             return winner
