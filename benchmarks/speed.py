@@ -5,7 +5,8 @@
 The baseline runs each prefix alone, padded to full length, in float32 and batches of 128 (50 when querying), with Adam
 and the pairwise loss. Its transformers score the catalogue at every position. Both sides use the same networks, with
 untrained weights, and histories of full length. recwarden's side is the code that an audit runs: the oracle with its
-transcript on disk, and the training loop with the listwise loss and its optimiser.
+transcript on disk, and the training loop with the listwise loss and its optimiser. A default audit distils its
+two curves at once, so that is timed too, as the sum of both.
 """
 
 import tempfile
@@ -26,6 +27,7 @@ from recwarden.data.histories import Histories
 from recwarden.models.architectures import build
 from recwarden.models.network import Shape
 from recwarden.models.recommender import Recommender
+from recwarden.models.side_by_side import side_by_side
 from recwarden.progress import console
 from recwarden.targets.local import LocalTarget
 from recwarden.targets.oracle import Oracle
@@ -120,8 +122,11 @@ def main(log, models):
         queried, distilled = LISTS[name]
         ours, examples = querying(model, knowledge, queried, rng)
         rows = [("Querying", baseline_querying(name, model.network, examples, rng), ours)]
-        ours = distilling(model, knowledge, examples, distilled, rng)
-        rows.append(("Distilling", baseline_distilling(name, build(name, shape, rng).train(), examples, rng), ours))
+        baseline = baseline_distilling(name, build(name, shape, rng).train(), examples, rng)
+        rows.append(("Distilling one copy", baseline, distilling(model, knowledge, examples, distilled, rng)))
+        pair = [Recommender(name, build(name, shape, rng), log.catalogue) for _ in range(2)]
+        jobs = [partial(distilling, copy, knowledge, examples, distilled // 2, *rng.spawn(1)) for copy in pair]
+        rows.append(("Distilling two at once", baseline, sum(side_by_side(jobs))))
         for work, baseline, ours in rows:
             print(
                 f"| {work} | {model.network.title} | {baseline:,.0f} | {ours:,.0f} | {ours / baseline:.1f} |",
