@@ -88,14 +88,14 @@ class Distiller:
         """
         # A copy that has overfitted fewer calls is a head start on a short transcript, and a rut on a longer one.
         winner = self.race(models, loss, start if len(self.training) < _SHORT_TRANSCRIPT else None, label)
-        reached = self.agreement(winner)
+        reached = winner.about["details"]["validation_agreement"]
         if len(models) == 1 or len(self.training) < _LONG_TRANSCRIPT or reached >= _EXPLAINED:
             return winner
         gentler = {"learning_rate": 0.004, "weight_decay": 0.03, "epochs": math.ceil(0.7 * self.epochs)}
         second = replace(self, recipe=self.recipe.model_copy(update=gentler), rng=self.rng.spawn(1)[0])
         refined = second.race((winner.architecture, "rotary"), loss, winner, f"{label} again")
         refined.about["details"]["epochs"] += self.epochs
-        return refined if self.agreement(refined) > reached else winner
+        return refined if refined.about["details"]["validation_agreement"] > reached else winner
 
     def race(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
         """Train a copy of each architecture, give up those that fall behind, and finish the one that leads.

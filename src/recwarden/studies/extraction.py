@@ -73,11 +73,10 @@ class Extraction(Cell):
     def _check(self) -> Self:
         check_components(self.model, self.copies)
         check_memory(self.budget, self.k)
-        attack = attack_class(self.attack)
-        attack.Options(**self.options)
+        self._options()
         if self.log.titles:
             raise ValueError("a study shows no titles")
-        if attack.needs_leaked and not self.leaked:
+        if attack_class(self.attack).needs_leaked and not self.leaked:
             raise ValueError(f"{self.attack} needs a leaked share above 0")
         return self
 

@@ -25,7 +25,6 @@ class FunctionTarget(Target):
         self.catalogue = catalogue
         self.description = f"the Python function {name}"
         self.identity = digest(["function", name, _source(function), catalogue.ids])
-        self.exposes_scores = False
         self._function = function
         self._reader = AnswerReader(catalogue)
 

@@ -78,7 +78,6 @@ class HttpTarget(Target):
         # A batch arrives all at once, so it may hold no more than a second's worth of the rate cap.
         most = min(settings.batch_size, max(1, int(settings.calls_per_second)))
         self.batch_size = most if self._format.batches else 1
-        self.exposes_scores = False
 
     def top_k(self, histories: Histories, k: int) -> Ints:
         meter = _Unmetered(len(histories), k)
