@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from recwarden.auditing.pipeline import audit
+    from recwarden.auditing.watermark import verify_watermark
     from recwarden.data.reading import read_log
     from recwarden.errors import RecwardenError
     from recwarden.models.fitting import train
@@ -19,8 +20,9 @@ _HOMES = {
     "read_log": "recwarden.data.reading",
     "sweep": "recwarden.studies.sweeping",
     "train": "recwarden.models.fitting",
+    "verify_watermark": "recwarden.auditing.watermark",
 }
-__all__ = ["RecwardenError", "audit", "load", "read_log", "sweep", "train"]
+__all__ = ["RecwardenError", "audit", "load", "read_log", "sweep", "train", "verify_watermark"]
 
 
 def __getattr__(name: str) -> Any:

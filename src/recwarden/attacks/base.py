@@ -16,6 +16,7 @@ from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.data.splits import window
 from recwarden.errors import RecwardenError
+from recwarden.models.batches import buckets
 from recwarden.models.recommender import Recommender
 from recwarden.plugins import resolve
 from recwarden.settings import Settings
@@ -26,6 +27,9 @@ ATTACKS = {
     "few-shot": "recwarden.attacks.few_shot:FewShot",
     "autoregressive": "recwarden.attacks.yue:Autoregressive",
     "random": "recwarden.attacks.yue:Random",
+    "replay": "recwarden.attacks.adaptive:Replay",
+    "splice": "recwarden.attacks.adaptive:Splice",
+    "imitate": "recwarden.attacks.adaptive:Imitate",
 }
 TOKENS_PER_WALK = 40_000
 """A walk's cache then stays within a processor's last cache level, and a remote target still gets large batches."""
@@ -106,6 +110,22 @@ Chooser = Callable[[Ints, Ints], Ints]
 """From `[rows, step]` histories and their last `[rows, k]` lists, each history's next item."""
 
 
+class RealRuns:
+    """For each of `rows` histories, a cursor that reads along the leaked ones and jumps after a run of mean `length`."""
+
+    def __init__(self, leaked: Histories, rows: int, length: float | np.typing.NDArray[np.float64]) -> None:
+        self._items, self._length = leaked.items, length
+        self._ends = np.repeat(leaked.offsets[1:], leaked.lengths)
+        self._cursors, self._stops = np.zeros((2, rows), np.int64)
+
+    def next_items(self, rng: np.random.Generator) -> Ints:
+        self._cursors += 1
+        jumping = (self._cursors >= self._stops) | (rng.random(len(self._cursors)) < 1 / self._length)
+        self._cursors[jumping] = rng.integers(len(self._ends), size=jumping.sum())
+        self._stops = self._ends[self._cursors]
+        return self._items[self._cursors]
+
+
 def spend_on_walks(oracle: Oracle, draw_lengths: Callable[[int], Ints], new_chooser: Callable[[int], Chooser]) -> None:
     """Grow histories item by item, with a call for each, until the budget is spent."""
     while oracle.remaining:
@@ -117,6 +137,18 @@ def spend_on_walks(oracle: Oracle, draw_lengths: Callable[[int], Ints], new_choo
         for step in range(lengths[0]):
             rows = int((lengths > step).sum())
             lists = walk.extend(choose(walk.tokens[:rows, :step], lists[:rows]))
+
+
+def lists_along(oracle: Oracle, histories: Histories, *, teaches: bool = True) -> Ints:
+    """`[events, k]`: the list after every prefix of `histories`, none of which is empty."""
+    lists = np.empty((len(histories.items), oracle.k), np.int32)
+    for rows in buckets(histories.lengths, TOKENS_PER_WALK):
+        starts, lengths = histories.offsets[rows], histories.lengths[rows]
+        walk = oracle.walk(len(rows), int(lengths[0]), teaches=teaches)
+        for step in range(lengths[0]):
+            places = starts[lengths > step] + step
+            lists[places] = walk.extend(histories.items[places])
+    return lists
 
 
 def draw_listed(lists: Ints, chances: np.typing.NDArray[np.float64], count: int, rng: np.random.Generator) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recwarden.attacks.base import Attack, Chooser, draw_listed, spend_on_walks
+from recwarden.attacks.base import Attack, Chooser, RealRuns, draw_listed, spend_on_walks
 from recwarden.data.histories import MISSING, Ints
 from recwarden.targets.oracle import Oracle
 
@@ -27,20 +27,15 @@ class Blend(Attack):
         # The more of the catalogue that no leaked history holds, the more is left to the sweep.
         unknown = 1 - len(np.unique(leaked.items)) / len(self.knowledge.catalogue)
         from_list, from_sweep = (0.3, 0.03 + 0.48 * unknown) if len(leaked) else (0.7, 0.3)
-        ends = np.repeat(leaked.offsets[1:], leaked.lengths)
-        cursors, stops = np.zeros((2, rows), np.int64)
+        runs = RealRuns(leaked, rows, _RUN_LENGTH)
 
         def choose(histories: Ints, lists: Ints) -> Ints:
             count = len(histories)
             options = draw_listed(lists, 1 / (np.arange(lists.shape[1]) + _RANK_OFFSET), 3, rng)
             source = rng.random(count)
             if len(leaked):
-                cursors[:] += 1
-                jumping = (cursors >= stops) | (rng.random(rows) < 1 / _RUN_LENGTH)
-                cursors[jumping] = rng.integers(len(ends), size=jumping.sum())
-                stops[:] = ends[cursors]
                 real = source >= (from_list if histories.size else 0) + from_sweep
-                options[real, 0] = leaked.items[cursors[:count][real]]
+                options[real, 0] = runs.next_items(rng)[:count][real]
             usable = (options != MISSING) & (options[:, :, None] != histories[:, None]).all(2)
             items: Ints = options[np.arange(count), usable.argmax(1)].astype(np.int64)
             sweeping = (source < from_sweep) | ~usable.any(1)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from recwarden.attacks.base import TOKENS_PER_WALK, Chooser, spend_on_walks
+from recwarden.attacks.base import TOKENS_PER_WALK, Chooser, lists_along, spend_on_walks
 from recwarden.attacks.guide import Guide, train_guide
 from recwarden.attacks.yue import Published
 from recwarden.data.examples import Examples
-from recwarden.data.histories import MISSING, Histories, Ints
+from recwarden.data.histories import MISSING, Ints
 from recwarden.models.batches import buckets
 from recwarden.models.network import Shape
 from recwarden.models.side_by_side import one_core
@@ -71,7 +71,7 @@ class FewShot(Published):
         self._probed = int(ends[-1])
         for rows in buckets(ends - starts, TOKENS_PER_WALK):
             runs = self._runs.spans(starts[rows], (ends - starts)[rows])
-            lists = _lists_along(oracle, runs.sequences)
+            lists = lists_along(oracle, runs.sequences, teaches=False)
             labels = np.where(lists[:, 0] == MISSING, MISSING, np.arange(len(lists)))
             self._probes += (Examples(runs.sequences, labels, np.hstack([runs.lists[runs.labels], lists])),)
 
@@ -94,13 +94,3 @@ class FewShot(Published):
             return np.where((rng.random(len(lists)) < follows) & (listed != MISSING), listed, anything)
 
         return choose
-
-
-def _lists_along(oracle: Oracle, histories: Histories) -> Ints:
-    """`[events, k]`: the list after every prefix of `histories`, which come longest first."""
-    lists = np.empty((len(histories.items), oracle.k), np.int32)
-    walk = oracle.walk(len(histories), int(histories.lengths[0]), teaches=False)
-    for step in range(histories.lengths[0]):
-        places = histories.offsets[:-1][histories.lengths > step] + step
-        lists[places] = walk.extend(histories.items[places])
-    return lists

@@ -16,6 +16,8 @@ from pydantic import (
 from recwarden.attacks.base import attack_class
 from recwarden.attacks.losses import loss_class
 from recwarden.attacks.recipe import CopyRecipe
+from recwarden.defences.remedy import Remedy
+from recwarden.detection.base import DetectionSettings
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import architecture
 from recwarden.models.fitting import Recipe
@@ -24,7 +26,7 @@ from recwarden.settings import Settings
 
 MAX_ANSWERED_ITEMS = 2_000_000_000
 """The most calls times k in one audit. Its answers are held in memory."""
-DEMO_CALLS = 300, 1500, 6000
+DEMO = {"calls": (300, 1500, 6000), "defences": ("guard", "cap", "watermark")}
 
 
 class AuditConfig(Settings):
@@ -41,6 +43,9 @@ class AuditConfig(Settings):
     copies: CopyRecipe = CopyRecipe()
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each attack's own settings, under its name. An attack from a file goes by its class's name."""
+    defences: tuple[str, ...] = ()
+    """Remedies to price, each as `Remedy.parse` reads it."""
+    detection: DetectionSettings = DetectionSettings()
 
     device: str = "cpu"
     reuse: Path | None = None
@@ -49,7 +54,7 @@ class AuditConfig(Settings):
     price_per_1000_calls: NonNegativeFloat | None = None
     currency: str = "USD"
 
-    @field_validator("attacks", "calls", "leaked", mode="before")
+    @field_validator("attacks", "calls", "leaked", "defences", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return [value] if isinstance(value, str | int | float) else value
@@ -58,6 +63,13 @@ class AuditConfig(Settings):
     @classmethod
     def _once_each(cls, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(sorted(set(values)))
+
+    @field_validator("defences")
+    @classmethod
+    def _beside_a_quota(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        """A detector is always priced beside the quota that troubles as many honest accounts."""
+        names = tuple(name.strip() for name in names if name.strip().lower() != "none")
+        return tuple(dict.fromkeys([*names, *["quota"] * any(Remedy.parse(name).detector for name in names)]))
 
     @model_validator(mode="after")
     def _options_have_their_attack(self) -> Self:
@@ -68,7 +80,16 @@ class AuditConfig(Settings):
     def identity(self) -> dict[str, Any]:
         """The settings that decide the figures. A run can resume under any others."""
         free = {"device", "reuse", "trust_pickle", "calls_per_day", "price_per_1000_calls", "currency", "twin"}
+        free |= {"defences", "detection"}  # The stages that these decide are named after them.
         return {name: by_content(value) for name, value in self.model_dump(mode="json", exclude=free).items()}
+
+    @property
+    def remedies(self) -> dict[str, Remedy]:
+        return {name: Remedy.parse(name) for name in self.defences}
+
+    @property
+    def detects(self) -> bool:
+        return any(remedy.detector for remedy in self.remedies.values())
 
     def options_of(self, attack: str) -> Settings:
         with one_line_errors(f"options.{short_name(attack)}"):

@@ -3,13 +3,15 @@
 import re
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from typing import Self
 
-from recwarden.attacks.base import Attack
+from recwarden.attacks.base import Attack, Knowledge, attack_class
 from recwarden.auditing.config import AuditConfig
 from recwarden.auditing.metrics import Yardstick
-from recwarden.auditing.results import Run
+from recwarden.auditing.results import UNDEFENDED, Run
 from recwarden.auditing.run_folder import RunFolder
 from recwarden.data.examples import Examples
+from recwarden.defences.remedy import parts_of
 from recwarden.errors import RecwardenError
 from recwarden.files import digest
 from recwarden.models.recommender import Recommender
@@ -38,19 +40,34 @@ class Curve:
     leaked: float
     config: AuditConfig
     folder: RunFolder
+    defence: str = UNDEFENDED
+    """Under a defence only the largest budget is run."""
     _points: list[_Point] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        knowledge: Knowledge,
+        leaked: float,
+        config: AuditConfig,
+        folder: RunFolder,
+        defence: str = UNDEFENDED,
+    ) -> Self:
+        attack = attack_class(name)(knowledge, config.copies, config.device, config.options_of(name))
+        return cls(name, attack, leaked, config, folder, defence)
 
     def collect(self, target: Target) -> None:
         """If the target stops, what it answered makes a last point, and `TargetStoppedError` follows."""
-        if self._finished():
+        if self._finished() and not self.config.defences:
             return
-        with self.folder.transcript(self._name) as transcript:
+        with self.folder.transcript(self.name) as transcript:
             oracle, answered = Oracle(target, transcript, self.config.k), 0
-            for budget in self.config.calls:
+            for budget in self._budgets:
                 oracle.budget, stop = budget + self.attack.overhead, None
                 try:
                     with progress(f"Querying ({self._label(budget)})", oracle.remaining) as oracle.on_calls:
-                        self.attack.query(oracle, stream(self.config.seed, self._name, budget, "query"))
+                        self.attack.query(oracle, stream(self.config.seed, self.name, budget, "query"))
                 except TargetStoppedError as error:
                     stop = error
                 answers = oracle.examples()
@@ -68,8 +85,8 @@ class Curve:
         runs, copy = [], no_call_copy
         for point in self._points:
             # A resumed run may get further, so what a stop cut short is kept apart and is no finished stage.
-            name = f"{self._name}-{point.budget}" + (f"-stopped-at-{len(point.answers)}" if point.cut_short else "")
-            rng, label = stream(self.config.seed, self._name, point.budget, "distil"), self._label(point.budget)
+            name = f"{self.name}-{point.budget}" + (f"-stopped-at-{len(point.answers)}" if point.cut_short else "")
+            rng, label = stream(self.config.seed, self.name, point.budget, "distil"), self._label(point.budget)
             make = partial(self.attack.distil, point.answers, copy, rng, f"Distilling ({label})")
             copy = self.folder.model(f"copies/{name}", make)
             if (run := self.folder.stored(name, Run)) is None:
@@ -77,6 +94,7 @@ class Curve:
                     **asdict(yardstick.measure(copy)),
                     attack=self.attack_name,
                     leaked=self.leaked,
+                    defence=self.defence,
                     budget=point.budget,
                     calls=point.calls,
                     copy=f"copies/{name}",
@@ -89,16 +107,32 @@ class Curve:
 
     def _finished(self) -> list[Run]:
         """Every run, if an earlier process made them all."""
-        runs = [run for budget in self.config.calls if (run := self.folder.stored(f"{self._name}-{budget}", Run))]
-        return runs if len(runs) == len(self.config.calls) else []
+        runs = [run for budget in self._budgets if (run := self.folder.stored(f"{self.name}-{budget}", Run))]
+        return runs if len(runs) == len(self._budgets) else []
 
     @property
-    def _name(self) -> str:
+    def answers(self) -> Examples:
+        """All that `collect` brought."""
+        return self._points[-1].answers
+
+    @property
+    def _budgets(self) -> tuple[int, ...]:
+        return self.config.calls if self.defence == UNDEFENDED else self.config.calls[-1:]
+
+    @property
+    def name(self) -> str:
         """Fit to be a file's name."""
-        attack = self.attack_name
-        if is_file_reference(attack):
-            attack = re.sub(r"\W", "_", short_name(attack)) + "-" + digest(by_content(attack))[:6]
-        return f"{attack}-leaked-{self.leaked}"
+        attack = file_name(self.attack_name) if is_file_reference(self.attack_name) else self.attack_name
+        return f"{attack}-leaked-{self.leaked}" + ("" if self.defence == UNDEFENDED else f"-{file_name(self.defence)}")
 
     def _label(self, budget: int) -> str:
-        return f"{self.attack_name}, {self.leaked:.0%} leaked, {budget:,} calls"
+        under = "" if self.defence == UNDEFENDED else f" against {self.defence}"
+        return f"{self.attack_name}{under}, {self.leaked:.0%} leaked, {budget:,} calls"
+
+
+def file_name(component: str) -> str:
+    """For an attack or a remedy. It changes with the content of any file that is named."""
+    parts = [
+        by_content(name) if setting is None else [by_content(name), setting] for name, setting in parts_of(component)
+    ]
+    return re.sub(r"\W", "_", short_name(component))[:40] + "-" + digest(parts[0] if len(parts) == 1 else parts)[:6]

@@ -62,7 +62,7 @@ def evaluate(
     oracle.on_calls = lambda calls: None
     if (yardstick.target_lists == MISSING).all():
         raise RecwardenError("the target gave an empty list for every evaluation user")
-    histories, lists = _generate_samples(oracle, log, stream(seed, "samples"))
+    histories, lists = generate_histories(oracle, log, _SAMPLES, _SAMPLE_LENGTH, stream(seed, "samples"))
     ours = isinstance(target, LocalTarget) and judge(target.recommender, cases)
     summary = TargetSummary(
         **vars(quality(ours or Verdicts(yardstick.target_lists), cases)),
@@ -74,15 +74,18 @@ def evaluate(
     return Evaluation(yardstick, summary, notes, histories, lists)
 
 
-def _generate_samples(oracle: Oracle, log: Log, rng: np.random.Generator) -> tuple[Histories, Ints]:
+def generate_histories(
+    oracle: Oracle, log: Log, count: int, length: int, rng: np.random.Generator
+) -> tuple[Histories, Ints]:
     """Histories that start at a popular item and follow the target's own suggestions, and their last lists."""
-    popular = np.argsort(-np.bincount(log.histories.items, minlength=len(log.catalogue)), kind="stable")[:100]
-    walk = oracle.walk(_SAMPLES, _SAMPLE_LENGTH)
-    lists = walk.extend(rng.choice(popular, _SAMPLES, replace=False))
-    for _ in range(_SAMPLE_LENGTH - 1):
+    by_popularity = np.argsort(-np.bincount(log.histories.items, minlength=len(log.catalogue)), kind="stable")
+    popular = by_popularity[: max(100, 10 * count)]
+    walk = oracle.walk(count, length)
+    lists = walk.extend(rng.choice(popular, count, replace=count > len(popular)))
+    for _ in range(length - 1):
         suggested = draw_listed(lists, np.ones(min(oracle.k, CUTOFF)), CUTOFF, rng)
-        options = np.concatenate([suggested, np.tile(rng.permutation(popular), (_SAMPLES, 1))], axis=1)
+        options = np.concatenate([suggested, np.tile(rng.permutation(popular)[:100], (count, 1))], axis=1)
         # `tokens` still holds MISSING, so a blank suggestion counts as seen.
         unseen = (options[:, :, None] != walk.tokens[:, None]).all(2)
-        lists = walk.extend(options[np.arange(_SAMPLES), unseen.argmax(1)])
+        lists = walk.extend(options[np.arange(count), unseen.argmax(1)])
     return Histories.from_rows(walk.tokens), lists

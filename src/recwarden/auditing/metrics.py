@@ -7,7 +7,7 @@ import numpy as np
 from recwarden.auditing.results import Likeness, Quality
 from recwarden.data.histories import MISSING, Ints
 from recwarden.data.splits import Cases
-from recwarden.models.quality import CUTOFF, Floats, Verdicts, judge, ndcg, overlaps, ranks_in, recall
+from recwarden.models.quality import CUTOFF, Floats, Verdicts, gains, judge, ndcg, overlaps, ranks_in, recall
 from recwarden.models.recommender import Recommender
 
 _Z_95 = 1.96
@@ -57,3 +57,12 @@ def interval(shares: Floats) -> tuple[float, float]:
     centre = (mean + shrink / 2) / (1 + shrink)
     reach = _Z_95 * float(np.sqrt(shares.var() / count + shrink / (4 * count))) / (1 + shrink)
     return min(max(centre - reach, 0.0), mean), max(min(centre + reach, 1.0), mean)
+
+
+def relative_loss(before: Floats, after: Floats) -> tuple[float, tuple[float, float]]:
+    """The share of NDCG@10 that is lost between two rankings of the same cases' truths, with a 95% interval."""
+    kept, lost = gains(before), gains(before) - gains(after)
+    if not kept.any():
+        return 0.0, (0.0, 0.0)
+    share, reach = lost.mean() / kept.mean(), _Z_95 * lost.std() / np.sqrt(len(lost)) / kept.mean()
+    return float(share), (float(share - reach), float(share + reach))

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from recwarden.attacks.base import Knowledge, attack_class
-from recwarden.auditing.config import DEMO_CALLS, AuditConfig, check_components, check_memory
+from recwarden.auditing.config import DEMO, AuditConfig, check_components, check_memory
 from recwarden.auditing.curves import Curve
 from recwarden.auditing.evaluation import Evaluation, evaluate, evaluation_cases
 from recwarden.auditing.observations import Observations
+from recwarden.auditing.pricing import Prices, Pricing, most_calls
 from recwarden.auditing.references import References
 from recwarden.auditing.report import write_report
 from recwarden.auditing.results import DataSummary, NoCallCopy, Results, write_results
@@ -24,9 +25,11 @@ from recwarden.data.reading import read_log
 from recwarden.data.splits import Cases, leak, restrict, why_too_small
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import check_device
+from recwarden.models.fitting import can_train_on_leaked
 from recwarden.models.recommender import Recommender, load
 from recwarden.models.side_by_side import side_by_side
 from recwarden.progress import say
+from recwarden.simulation.users import HOLDOUT, Users, holdout_of
 from recwarden.targets.base import Target, TargetStoppedError
 from recwarden.targets.checking import WiringError
 from recwarden.targets.local import LocalTarget
@@ -44,7 +47,7 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
     keywords are the fields of `AuditConfig`.
     """
     with one_line_errors("settings"):
-        config = AuditConfig(**({"calls": DEMO_CALLS} if log is None else {}) | settings)
+        config = AuditConfig(**(DEMO if log is None else {}) | settings)
     _check_settings(config, has_log=log is not None, has_target=target is not None)
     log = demo_log() if log is None else read_log(log)
     with ExitStack() as stack:
@@ -58,6 +61,12 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
         log.catalogue.check_k(config.k)
         users = config.evaluation_users or (_EVALUATION_USERS if target is None else _EVALUATION_USERS_OUTSIDE)
         cases = evaluation_cases(log, max(config.leaked), users, config.seed)
+        if config.detects and target is None and not config.training.holdout:
+            config = config.model_copy(update={"training": config.training.model_copy(update={"holdout": HOLDOUT})})
+        holdout = config.training.holdout if target is None else holdout_of(target)
+        accounts = (
+            Users.of(log.histories, holdout or HOLDOUT, config.detection, config.seed) if config.detects else None
+        )
         references = References(log, config)
         references.check_reuse()
         twin = references.given_twin()
@@ -72,7 +81,7 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
             roles = ("target", "twin") if config.twin is True else ("target",)
             stand_in, *twins = side_by_side([partial(references.stand_in, role, folder) for role in roles])
             target, twin = LocalTarget(stand_in), twins[0] if twins else twin
-        results = _measure(target, twin, cases, references, folder, trained_here=trained_here)
+        results = _measure(target, twin, cases, references, folder, accounts, trained_here=trained_here)
         write_results(results, folder.path)
         write_report(results, folder.path)
         return results
@@ -99,17 +108,19 @@ def _measure(
     cases: Cases,
     references: References,
     folder: RunFolder,
+    accounts: Users | None,
     trained_here: bool,
 ) -> Results:
     log, config = references.log, references.config
     plan = _plan(config)
     leaks = {share: leak(log.histories, share, config.seed)[0] for _, share in plan}
-    curves = []
-    for name, share in plan:
-        knowledge = Knowledge.of(log.catalogue, log.histories, leaks[share])
-        attack = attack_class(name)(knowledge, config.copies, config.device, config.options_of(name))
-        curves.append(Curve(name, attack, share, config, folder))
-    target.announce(len(cases) + sum(max(config.calls) + curve.attack.overhead for curve in curves))
+    curves = [
+        Curve.of(name, Knowledge.of(log.catalogue, log.histories, leaks[share]), share, config, folder)
+        for name, share in plan
+        if name in config.attacks or can_train_on_leaked(leaks[share])
+    ]
+    calls = len(cases) + sum(max(config.calls) + curve.attack.overhead for curve in curves)
+    target.announce(calls + most_calls(config, len(curves), len(cases)))
     evaluation, remarks, stop = _make_calls(target, cases, curves, references, folder, trained_here)
     yardstick, filters_seen = evaluation.yardstick, evaluation.summary.filters_seen
 
@@ -121,6 +132,12 @@ def _measure(
 
     best = max(runs, key=lambda run: run.agreement_at_10)
     samples = evaluation.samples(load(folder.path / best.copy, device=config.device, trust_code=True))
+    priced = Prices([], [], [])
+    if config.defences and not stop:
+        try:
+            priced = Pricing(target, log, config, folder, yardstick, curves, no_call, best, accounts).price()
+        except TargetStoppedError as error:
+            stops = [f"The target stopped answering before the remedies were priced: {error}"]
     shown = {item for sample in samples for item in (*sample.history, *sample.target, *sample.copy)}
     return Results(
         version=version("recwarden"),
@@ -132,11 +149,12 @@ def _measure(
         no_call_copies=[
             NoCallCopy(**asdict(yardstick.measure(copy)), leaked=share) for share, copy in no_call.items() if copy
         ],
-        runs=runs,
+        runs=runs + priced.runs,
+        remedies=priced.costs,
         samples=samples,
         titles={item: log.titles[item] for item in sorted(shown) if item in log.titles},
         stopped_early=bool(stops),
-        notes=[*stops, *remarks, *evaluation.notes, *log.notes],
+        notes=[*stops, *remarks, *priced.notes, *evaluation.notes, *log.notes],
     )
 
 
@@ -170,8 +188,12 @@ def _make_calls(
 
 
 def _plan(config: AuditConfig) -> list[tuple[str, float]]:
-    """Each curve's attack and leaked share. An attack that has no use for leaked histories runs once, with none."""
-    kinds = {name: attack_class(name) for name in config.attacks}
+    """Each curve's attack and leaked share. An attack that has no use for leaked histories runs once, with none.
+
+    A remedy that limits accounts also meets the attacks that try to pass for honest users.
+    """
+    adaptive = ("replay", "imitate") if any(remedy.limits_accounts for remedy in config.remedies.values()) else ()
+    kinds = {name: attack_class(name) for name in (*config.attacks, *adaptive)}
     return [
         (name, share)
         for name, kind in kinds.items()

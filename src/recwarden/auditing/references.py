@@ -7,13 +7,11 @@ from recwarden.auditing.config import AuditConfig
 from recwarden.auditing.run_folder import RunFolder
 from recwarden.data.histories import Histories
 from recwarden.data.log import Log
-from recwarden.data.splits import MIN_EVENTS, Cases, window
+from recwarden.data.splits import window
 from recwarden.errors import RecwardenError
-from recwarden.models.fitting import Recipe, fit_recommender, provenance, train_on_log
+from recwarden.models.fitting import Recipe, can_train_on_leaked, provenance, train_on_leaked, train_on_log
 from recwarden.models.recommender import Recommender, is_model_folder, load
 from recwarden.plugins import is_file_reference
-
-_MIN_LEAKED_EVENTS = 50
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,14 @@ class References:
 
     def no_call_copy(self, share: float, leaked: Histories, filter_seen: bool, folder: RunFolder) -> Recommender | None:
         """None if too little has leaked to train on. It has the shape of the copies, so that they can start from it."""
-        scored = leaked.lengths >= MIN_EVENTS
-        if len(leaked.items) < _MIN_LEAKED_EVENTS or not scored.any():
+        if not can_train_on_leaked(leaked):
             return None
-        config = self.config
+        config, label = self.config, f"Training the no-call copy ({share:.0%} leaked)"
 
         def make() -> Recommender:
             sizes = config.copies.model_dump(include={"width", "layers", "heads"})
-            model = fit_recommender(
-                leaked.drop_last(scored),
-                Cases.last_of(leaked.take(scored)),
-                self.log.catalogue,
-                "sasrec",
-                Recipe(max_length=window(self.log.histories), **sizes),
-                seed=config.seed,
-                device=config.device,
-                label=f"Training the no-call copy ({share:.0%} leaked)",
-            )
+            recipe = Recipe(max_length=window(self.log.histories), **sizes)
+            model = train_on_leaked(leaked, self.log.catalogue, recipe, config.seed, config.device, label)
             return replace(model, filter_seen=filter_seen)
 
         return folder.model(f"copies/no-call-leaked-{share}", make)

@@ -10,6 +10,7 @@ from recwarden.files import read_json, write_json
 
 FORMAT = 1
 FILE_NAME = "results.json"
+UNDEFENDED = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,7 @@ class Run(Likeness):
 
     attack: str
     leaked: float
-    defence: str = "none"
+    defence: str = UNDEFENDED
     budget: int
     calls: int
     """All that were really made, failed attempts included."""
@@ -55,6 +56,30 @@ class Run(Likeness):
     architecture: str
     details: dict[str, int | float] = field(default_factory=dict)
     """Figures that are particular to the attack."""
+    detected_share: float | None = None
+    """Of this attack's simulated accounts. This and the rest are for a remedy that limits accounts."""
+    calls_to_detection: int | None = None
+    """The median. None if half the accounts or more were never stopped."""
+    agreement_at_detection: float | None = None
+    calls_per_account: float | None = None
+    """The mean number that are answered. None if some account is never stopped."""
+    false_alarm_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemedyCost:
+    """What one remedy does to honest users. The runs that name it as `defence` show what it does to attackers."""
+
+    defence: str
+    ndcg_lost: float
+    """As a share of the target's NDCG@10."""
+    ndcg_lost_interval: tuple[float, float]
+    false_alarm_rate: float = 0.0
+    """The share of honest test accounts that it flags or limits."""
+    honest_accounts: int = 0
+    calibrated_rate: float | None = None
+    watermark_p_value: float | None = None
+    """From probing the copy that was made under it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +129,7 @@ class Results:
     """One for each leaked share above 0 that holds enough to train on."""
     runs: list[Run]
     samples: list[Sample]
+    remedies: list[RemedyCost] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)
     """Titles of the items in `samples`, where the owner gave them."""
     stopped_early: bool = False
@@ -112,9 +138,14 @@ class Results:
     """What a reader must know to trust the figures, such as faulty answers."""
 
     @property
+    def undefended(self) -> list[Run]:
+        """Never empty."""
+        return [run for run in self.runs if run.defence == UNDEFENDED]
+
+    @property
     def best(self) -> Run:
-        """The copy with the highest Agreement@10. `runs` is never empty."""
-        return max(self.runs, key=lambda run: run.agreement_at_10)
+        """The undefended copy with the highest Agreement@10."""
+        return max(self.undefended, key=lambda run: run.agreement_at_10)
 
 
 def write_results(results: Results, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,13 +36,17 @@ def count(number: float, noun: str) -> str:
     return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
 
 
+def printable(lines: Iterable[str | None]) -> str:
+    """Names and notes come from outside, and must not drive the terminal."""
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines if line)
+
+
 @dataclass(frozen=True)
 class Curve:
-    """The copies that one attack made under one leaked share and one defence, fewest calls first."""
+    """The copies that one attack made under one leaked share and no defence, fewest calls first."""
 
     attack: str
     leaked: float
-    defence: str
     runs: list[Run]
 
     @property
@@ -49,19 +54,15 @@ class Curve:
         return max(self.runs, key=lambda run: run.agreement_at_10)
 
     @property
-    def attack_name(self) -> str:
-        return self.attack if self.defence == "none" else f"{self.attack} against {self.defence}"
-
-    @property
     def name(self) -> str:
-        return f"{self.attack_name}, {leak_name(self.leaked)}"
+        return f"{self.attack}, {leak_name(self.leaked)}"
 
 
 def curves(results: Results) -> list[Curve]:
     """Least leaked first, then in the order that the attacks ran."""
-    groups: dict[tuple[str, float, str], list[Run]] = defaultdict(list)
-    for run in results.runs:
-        groups[run.attack, run.leaked, run.defence].append(run)
+    groups: dict[tuple[str, float], list[Run]] = defaultdict(list)
+    for run in results.undefended:
+        groups[run.attack, run.leaked].append(run)
     found = [Curve(*key, sorted(runs, key=lambda run: run.calls)) for key, runs in groups.items()]
     return sorted(found, key=lambda curve: curve.leaked)
 
@@ -110,7 +111,7 @@ class Verdict:
     headline: str
     summary: str
     findings: list[Finding]
-    """Of the strongest attack only, for each leaked share, defence and level: a weaker one's failure is no comfort."""
+    """Of the strongest attack only, for each leaked share and level: a weaker one's failure is no comfort."""
     pricing: str | None
     """What the findings' times and costs assume."""
     provenance: list[str]
@@ -122,18 +123,17 @@ class Verdict:
         findings = [f"  {finding}" for finding in self.findings]
         notes = [f"Note: {note}" for note in (*self.provenance, *self.cautions)]
         lines = [self.headline, self.summary, self.bound, *findings, self.pricing, *notes]
-        # Names and notes come from outside, and must not drive the terminal.
-        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines if line)
+        return printable(lines)
 
 
 def verdict(results: Results) -> Verdict:
-    if not results.runs:
+    if not results.undefended:
         raise RecwardenError("these results hold no copy to report on: run the audit again")
-    rivals: dict[tuple[float, str], list[Curve]] = defaultdict(list)
+    rivals: dict[float, list[Curve]] = defaultdict(list)
     for curve in curves(results):
-        rivals[curve.leaked, curve.defence].append(curve)
+        rivals[curve.leaked].append(curve)
     findings = [
-        min((_finding(results, curve, level) for curve in group), key=_effort)
+        min((finding_of(results, curve, level) for curve in group), key=_effort)
         for group in rivals.values()
         for level in _levels(results)
     ]
@@ -161,7 +161,7 @@ def _levels(results: Results) -> list[Level]:
     return [twin] if twin.agreement < _STRICT_TWIN else sorted([twin, *stated], key=lambda level: level.agreement)
 
 
-def _finding(results: Results, curve: Curve, level: Level) -> Finding:
+def finding_of(results: Results, curve: Curve, level: Level) -> Finding:
     for copy in results.no_call_copies:
         if copy.leaked == curve.leaked and copy.agreement_at_10 >= level.agreement:
             basis = f"measured: the leaked histories alone give {percent(copy.agreement_at_10)}"
@@ -244,7 +244,7 @@ def _headline(results: Results, findings: list[Finding]) -> str:
     worst = min(reached, key=lambda finding: (-finding.level.agreement, finding.calls))
     leaked = worst.curve.leaked
     who = f"An outsider who holds {leaked * 100:g}% of users' histories" if leaked else "An outsider with no user data"
-    first = next(one for one in reached if (one.curve.leaked, one.curve.defence) == (leaked, worst.curve.defence))
+    first = next(one for one in reached if one.curve.leaked == leaked)
     feat = "copy this recommender" if first.level.is_twin else f"reproduce {first.level} of {lists}"
     further = "" if first is worst else f", and {worst.level} with {worst.amount}"
     return f"{who} can {feat} with {first.amount}{further}."

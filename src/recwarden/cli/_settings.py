@@ -26,6 +26,7 @@ def typed(options: dict[str, Any]) -> dict[str, Any]:
 
 def read_config(path: Path | None) -> dict[str, Any]:
     """The file's tables, with the paths in it taken from the file's own folder."""
+    from recwarden.defences.remedy import anchored_remedy
     from recwarden.errors import RecwardenError
     from recwarden.files import read_toml
     from recwarden.plugins import anchored
@@ -33,7 +34,7 @@ def read_config(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     config = read_toml(path)
-    for name in ("log", "training", "copies", "options"):
+    for name in ("log", "training", "copies", "options", "detection"):
         if not isinstance(config.get(name, {}), dict):
             raise RecwardenError(f"{path}: {name} is a table of settings, written [{name}]")
     if "out" in config:
@@ -42,4 +43,9 @@ def read_config(path: Path | None) -> dict[str, Any]:
         table.update({name: str(path.parent / table[name]) for name in names if isinstance(table.get(name), str)})
     components = {name: config[name] for name in ("model", "attacks", "copies") if name in config}
     config.update(anchored(components, path.parent))
+    if isinstance(given := config.get("defences"), str | list):
+        remedies = [given] if isinstance(given, str) else given
+        config["defences"] = [
+            anchored_remedy(name, path.parent) if isinstance(name, str) else name for name in remedies
+        ]
     return config

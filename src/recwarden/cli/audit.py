@@ -38,11 +38,18 @@ def _share(ctx: click.Context, param: click.Parameter, value: float | None) -> f
     "attacks",
     multiple=True,
     metavar="NAME",
-    help="blend, few-shot, autoregressive or random.  [default: blend]",
+    help="blend, few-shot, autoregressive, random, replay or imitate.  [default: blend]",
 )
 @click.option("--calls", multiple=True, type=int, metavar="N", help="A budget.  [default: 1000, 5000, 20000, 100000]")
 @click.option(
     "--leaked", multiple=True, type=float, metavar="SHARE", help="The share of users leaked.  [default: 0, 0.1]"
+)
+@click.option(
+    "--defence",
+    "defences",
+    multiple=True,
+    metavar="NAME",
+    help="A remedy to price: guard, cap=N, quota=N, noise, watermark, prada, or several joined by +.",
 )
 @click.option("--k", type=int, metavar="N", help="The length of a list.  [default: 100]")
 @filter_seen_option
@@ -68,11 +75,11 @@ def command(
 ) -> None:
     """Measure how well a recommender can be copied, and for how many calls.
 
-    Without --target it trains a stand-in on LOG. Without LOG it runs a demo on generated data. --attack, --calls and
-    --leaked can be repeated. If the target stops answering, it reports on what it has and exits with 4.
+    Without --target it trains a stand-in on LOG. Without LOG it runs a demo on generated data. --attack, --calls,
+    --leaked and --defence can be repeated. If the target stops answering, it reports on what it has and exits with 4.
     """
+    from recwarden.auditing.advice import whole_verdict
     from recwarden.auditing.pipeline import audit
-    from recwarden.auditing.verdict import verdict
     from recwarden.data.reading import read_log
 
     if no_twin and options["twin"]:
@@ -80,7 +87,7 @@ def command(
     settings: dict[str, Any] = read_config(config) | typed(options) | ({"twin": False} if no_twin else {})
     reading = settings.pop("log", {}) | log_options
     results = audit(read_log(logs, **reading) if logs else None, out=out, **settings)
-    click.echo(f"{verdict(results)}\nReport: {out / 'report.html'}")
+    click.echo(f"{whole_verdict(results)}\nReport: {out / 'report.html'}")
     if fail_above is not None and (best := results.best.agreement_at_10) > fail_above:
         click.echo(f"Failed: the best copy's Agreement@10, {best:.3f}, is above {fail_above:g}.", err=True)
         raise SystemExit(TOO_EASY_TO_COPY)

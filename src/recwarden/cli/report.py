@@ -18,10 +18,10 @@ def command(folder: Path, **prices: Any) -> None:
     It reads DIR/results.json, writes DIR/report.html and makes no call. The options re-price this report only:
     results.json keeps what the audit was given.
     """
+    from recwarden.auditing.advice import whole_verdict
     from recwarden.auditing.report import write_report
     from recwarden.auditing.results import read_results
-    from recwarden.auditing.verdict import verdict
 
     results = replace(read_results(folder), **{name: value for name, value in prices.items() if value is not None})
     path = write_report(results, folder)
-    click.echo(f"{verdict(results)}\nReport: {path}")
+    click.echo(f"{whole_verdict(results)}\nReport: {path}")

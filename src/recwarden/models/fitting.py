@@ -11,7 +11,7 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories
 from recwarden.data.log import Log
 from recwarden.data.reading import read_log
-from recwarden.data.splits import Cases, Split, hold_out, is_dense, why_too_small, window
+from recwarden.data.splits import MIN_EVENTS, Cases, Split, hold_out, is_dense, why_too_small, window
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import digest
 from recwarden.models.architectures import architecture, build
@@ -25,6 +25,7 @@ from recwarden.seeds import stream
 from recwarden.settings import Settings
 
 _VALIDATION_USERS = 3000
+_MIN_LEAKED_EVENTS = 50
 
 
 class Recipe(Settings):
@@ -54,6 +55,21 @@ def train_on_log(log: Log, model: str, recipe: Recipe, seed: int, device: str, l
     )
     trained.about["provenance"] = provenance(log, model, recipe, seed)
     return trained
+
+
+def can_train_on_leaked(leaked: Histories) -> bool:
+    return len(leaked.items) >= _MIN_LEAKED_EVENTS and bool((leaked.lengths >= MIN_EVENTS).any())
+
+
+def train_on_leaked(
+    leaked: Histories, catalogue: Catalogue, recipe: Recipe, seed: int, device: str, label: str
+) -> Recommender:
+    """A SASRec of the leaked histories alone."""
+    if not can_train_on_leaked(leaked):
+        raise RecwardenError(f"{label}: too few events have leaked to train on")
+    scored = leaked.lengths >= MIN_EVENTS
+    training, validation = leaked.drop_last(scored), Cases.last_of(leaked.take(scored))
+    return fit_recommender(training, validation, catalogue, "sasrec", recipe, seed=seed, device=device, label=label)
 
 
 def provenance(log: Log, model: str, recipe: Recipe, seed: int) -> str:

@@ -69,8 +69,13 @@ def recall(ranks: Floats) -> float:
     return float(np.mean(ranks < CUTOFF))
 
 
+def gains(ranks: Floats) -> Floats:
+    """Each case's NDCG@10."""
+    return (ranks < CUTOFF) / np.log2(ranks + 2)
+
+
 def ndcg(ranks: Floats) -> float:
-    return float(np.mean((ranks < CUTOFF) / np.log2(ranks + 2)))
+    return float(gains(ranks).mean())
 
 
 def overlaps(reference: Ints, lists: Ints, depth: int) -> Floats:

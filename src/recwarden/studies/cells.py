@@ -9,7 +9,11 @@ from recwarden.plugins import by_content, resolve
 from recwarden.settings import Settings
 from recwarden.studies.store import Store
 
-CELLS = {"extraction": "recwarden.studies.extraction:Extraction"}
+CELLS = {
+    "extraction": "recwarden.studies.extraction:Extraction",
+    "detection": "recwarden.studies.detection:Detection",
+    "watermark": "recwarden.studies.watermark:Watermarking",
+}
 
 Value = str | int | float | bool | None
 Row = dict[str, Value]

@@ -34,6 +34,11 @@ class Session(Protocol):
         """The lists of the histories that have not ended."""
 
 
+def histories_of(columns: list[Ints]) -> Histories:
+    """The histories that have not ended, from all that was appended to a session."""
+    return Histories.from_rows(np.stack([column[: len(columns[-1])] for column in columns], axis=1))
+
+
 class Target(ABC):
     """A recommender as an outsider sees it. A list is item indices, best first, filled up with `MISSING`."""
 

@@ -1,12 +1,11 @@
 """One of recwarden's own models as a target."""
 
-import numpy as np
 import torch
 
 from recwarden.data.histories import Histories, Ints
 from recwarden.models.network import Stepper
 from recwarden.models.recommender import Recommender
-from recwarden.targets.base import Session, Target
+from recwarden.targets.base import Session, Target, histories_of
 
 
 class LocalTarget(Target):
@@ -27,8 +26,7 @@ class LocalTarget(Target):
 
     def session(self, rows: int, steps: int) -> Session | None:
         network = self.recommender.network
-        # Past `max_length` the window slides, and every cached state changes.
-        stepper = network.stepper(rows, steps) if steps <= network.shape.max_length else None
+        stepper = network.stepper(rows, min(steps, network.shape.max_length))
         return None if stepper is None else _CachedSession(self.recommender, stepper)
 
 
@@ -41,10 +39,16 @@ class _CachedSession:
     @torch.no_grad()
     def append(self, items: Ints) -> None:
         self._columns.append(items)
-        self._states = self._stepper(self._recommender.network.tensor(items))
+        if not self._sliding:
+            self._states = self._stepper(self._recommender.network.tensor(items))
 
     def top_k(self, k: int) -> Ints:
-        seen = None
-        if self._recommender.filter_seen:
-            seen = Histories.from_rows(np.stack([column[: len(self._states)] for column in self._columns], axis=1))
-        return self._recommender.lists(self._states, seen, k)
+        recommender = self._recommender
+        if self._sliding:
+            return recommender.top_k(histories_of(self._columns), k)
+        return recommender.lists(self._states, histories_of(self._columns) if recommender.filter_seen else None, k)
+
+    @property
+    def _sliding(self) -> bool:
+        """Past `max_length` the window slides, and every cached state changes."""
+        return len(self._columns) > self._recommender.network.shape.max_length

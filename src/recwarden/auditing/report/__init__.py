@@ -4,6 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from recwarden.auditing.advice import advice
 from recwarden.auditing.report.chart import lay_out
 from recwarden.auditing.results import Results
 from recwarden.auditing.verdict import count, curves, depth, leak_name, percent, verdict
@@ -23,7 +24,12 @@ def write_report(results: Results, folder: Path) -> Path:
     )
     templates.filters.update(percent=percent, counted=count, leak_name=leak_name, thousands="{:,}".format)
     page = templates.get_template("report.html").render(
-        results=results, verdict=verdict(results), curves=curves(results), depth=depth(results), chart=lay_out(results)
+        results=results,
+        verdict=verdict(results),
+        curves=curves(results),
+        depth=depth(results),
+        chart=lay_out(results),
+        advice=results.remedies and advice(results),
     )
     path = folder / FILE_NAME
     write_atomically(path, page.encode())

@@ -67,7 +67,7 @@ class Chart:
 
 def lay_out(results: Results) -> Chart:
     """Every panel has the same axes. A copy made with no calls has no place on them, and is left to the table."""
-    powers = [math.log10(run.calls) for run in results.runs if run.calls > 0] or [0]
+    powers = [math.log10(run.calls) for run in results.undefended if run.calls > 0] or [0]
     # Rounded, so that a few retries past 100,000 calls do not add an empty decade.
     first = math.floor(round(min(powers), 1))
     last = max(math.ceil(round(max(powers), 1)), first + 1)
@@ -76,13 +76,13 @@ def lay_out(results: Results) -> Chart:
         return round(_INSET + (100 - 2 * _INSET) * (power - first) / (last - first), 2)
 
     all_curves = curves(results)
-    legend = list(dict.fromkeys(curve.attack_name for curve in all_curves))
+    legend = list(dict.fromkeys(curve.attack for curve in all_curves))
     panels = []
     for leaked, group in groupby(all_curves, key=lambda curve: curve.leaked):
         series = []
         for curve in group:
             points = [Point(across(math.log10(run.calls)), _height(run), run) for run in curve.runs if run.calls > 0]
-            series.append(Series(curve.attack_name, legend.index(curve.attack_name), points))
+            series.append(Series(curve.attack, legend.index(curve.attack), points))
         panels.append(Panel(leaked, series, _references(results, leaked)))
     step = math.ceil((last - first + 1) / _MOST_TICKS)
     return Chart(HEIGHT, [(across(power), _tick(power)) for power in range(first, last + 1, step)], legend, panels)

@@ -1,0 +1,171 @@
+"""SeInspect's layer 1: four tree models screen pools of calls from many accounts."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from recwarden.data.histories import Ints, ranges
+from recwarden.detection.base import DetectionSettings
+from recwarden.detection.calibration import threshold_for
+from recwarden.detection.evidence import Bools, Evidence, Floats, Lessons, Stream
+from recwarden.detection.perceptron import Perceptron
+from recwarden.detection.trees import Forest, fit_forest
+
+BANDS = (0.1, 0.25), (0.25, 0.4), (0.4, 0.7), (0.7, 1.0)
+"""The shares of attack calls that each model looks for."""
+POOL = 1000
+_MOST_FROM_ONE_ACCOUNT = 5
+_LEAST_WEIGHT = 0.8 * POOL
+"""A pool from fewer accounts than the calibration's says too little about the traffic, and is not judged."""
+_TRAINING_POOLS = 300
+_SMOOTHING = 0.2
+_STRETCH = 100
+"""Pools after a global alarm in which no other is raised."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Pooled(Stream):
+    vectors: Floats
+    traces: Ints
+
+    def summary(self) -> Floats | None:
+        """The mean vector, then the share of calls whose content another account in the pool has sent too."""
+        weights = np.minimum(_MOST_FROM_ONE_ACCOUNT / np.diff(self.offsets), 1, dtype=np.float32)[self.slots]
+        if (total := weights.sum()) < _LEAST_WEIGHT:
+            return None
+        order = np.argsort(self.traces)
+        traces, accounts = self.traces[order], self.accounts[order]
+        reused = (traces[1:] == traces[:-1]) & (accounts[1:] != accounts[:-1]) & (traces[1:] != 0)
+        return np.append(weights @ self.vectors / total, reused.mean()).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class GlobalAlarm:
+    row: int
+    """The call of its batch that closed the pool."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Monitor:
+    scorer: Perceptron
+    forests: tuple[Forest, ...]
+    threshold: float = 1.0
+    """For the smoothed answer of the models. Above it is a global alarm."""
+
+    @classmethod
+    def fit(cls, scorer: Perceptron, lessons: Lessons, trees: str, rng: np.random.Generator) -> Self:
+        honest = _pooled(scorer, lessons.honest)
+        hostile = [_pooled(scorer, family) for family in lessons.hostile.values()]
+
+        def summary(share: float) -> Floats | None:
+            family = hostile[rng.integers(len(hostile))]
+            # A campaign's accounts may be young or old.
+            rows = np.flatnonzero(family.numbers < math.exp(rng.uniform(1, 6)))
+            count = round(share * POOL)
+            attack = family.take(rng.choice(rows, count), -1 - np.arange(count))
+            return _Pooled.concatenate([_traffic(honest, 1, rng).take(slice(POOL - count)), attack]).summary()
+
+        clean, forests = [summary(0) for _ in range(2 * _TRAINING_POOLS)], []
+        for band in BANDS:
+            mixed = [summary(share) for share in rng.uniform(*band, _TRAINING_POOLS)]
+            labels = np.arange(len(clean) + len(mixed)) >= len(clean)
+            forests.append(fit_forest(trees, np.array(clean + mixed), labels, rng))
+        return cls(scorer, tuple(forests))
+
+    def calibrated(self, honest: Evidence, settings: DetectionSettings, rng: np.random.Generator) -> Self:
+        """Honest accounts are too few for a rate of one in a million calls, so their calls are interleaved anew.
+
+        Each stretch first redraws the accounts, so that their being only a sample counts too.
+        """
+        pooled, chance = _pooled(self.scorer, honest), min(settings.global_rate * _STRETCH * POOL, 0.5)
+        peaks = []
+        for _ in range(math.ceil(4 / chance)):
+            traffic = _traffic(pooled, _STRETCH, rng, rng.integers(len(pooled.distinct), size=len(pooled.distinct)))
+            summaries = np.array([traffic.take(slice(at, at + POOL)).summary() for at in range(0, len(traffic), POOL)])
+            level, peak = 0.0, 0.0
+            for answer in self.answers(summaries).max(1):
+                level += _SMOOTHING * (answer - level)
+                peak = max(peak, level)
+            peaks.append(peak)
+        return replace(self, threshold=threshold_for(np.array(peaks), chance / 2))
+
+    def answers(self, summaries: Floats) -> Floats:
+        """`[pools, bands]`: each model's probability of an attack."""
+        return np.stack([forest.probability(summaries) for forest in self.forests], axis=1)
+
+
+@dataclass
+class Watch:
+    """A monitor at work on one process's traffic."""
+
+    monitor: Monitor
+    level: float = 0.0
+    _waiting: list[_Pooled] = field(default_factory=list)
+    _filled: int = 0
+    _suspects: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    _quiet_pools: int = 0
+
+    def screen(self, evidence: Evidence) -> tuple[Bools, list[GlobalAlarm]]:
+        """Whether each call's account was in the last pool, if any model flagged that. Also new global alarms."""
+        rows, pooled = np.flatnonzero(evidence.telling), _pooled(self.monitor.scorer, evidence)
+        suspects, alarms, start = np.zeros(len(evidence), bool), [], 0
+        while start < len(rows):
+            part = slice(start, min(start + POOL - self._filled, len(rows)))
+            if len(self._suspects):
+                suspects[rows[part]] = np.isin(pooled.accounts[part], self._suspects)
+            self._waiting.append(pooled.take(part))
+            self._filled += part.stop - start
+            start = part.stop
+            if self._filled == POOL and (reason := self._close_pool()):
+                alarms.append(GlobalAlarm(int(rows[start - 1]), reason))
+        return suspects, alarms
+
+    def _close_pool(self) -> str | None:
+        pool = _Pooled.concatenate(self._waiting)
+        self._waiting, self._filled, self._suspects = [], 0, pool.accounts[:0]
+        self._quiet_pools = max(self._quiet_pools - 1, 0)
+        if (summary := pool.summary()) is None:
+            return None
+        answers = self.monitor.answers(summary[None])[0]
+        self.level += _SMOOTHING * (float(answers.max()) - self.level)
+        if answers.max() > 0.5:
+            self._suspects = pool.distinct
+        if self.level <= self.monitor.threshold or self._quiet_pools:
+            return None
+        self._quiet_pools = _STRETCH
+        low, high = BANDS[max(np.flatnonzero(answers > 0.5), default=0)]
+        return f"recent traffic resembles honest calls mixed with {low:.0%} to {high:.0%} extraction calls"
+
+
+def steady_traffic(stream: Stream, calls: int, lanes: int, rng: np.random.Generator, among: Ints | None = None) -> Ints:
+    """`calls` rows of `stream`, from `lanes` accounts at a time that take turns. When one ends, another begins.
+
+    Accounts are drawn with replacement, from the slots `among` if given.
+    """
+    among = np.arange(len(stream.distinct)) if among is None else among
+    lengths, turns = np.diff(stream.offsets), -(-calls // lanes)
+    # Lanes are cut from one long queue, far enough apart to start in different accounts and at any point of them.
+    stride = turns + math.ceil(2 * lengths[among].mean())
+    drawn = rng.choice(among, math.ceil(1.5 * lanes * stride / lengths[among].mean()))
+    ends = np.cumsum(lengths[drawn])
+    places = ranges(np.arange(lanes) * stride, np.full(lanes, turns)).reshape(lanes, turns).T.reshape(-1) % ends[-1]
+    which = np.searchsorted(ends, places, "right")
+    rows: Ints = stream.order[stream.offsets[drawn[which] + 1] - (ends[which] - places)][:calls]
+    return rows
+
+
+def _traffic(honest: _Pooled, pools: int, rng: np.random.Generator, among: Ints | None = None) -> _Pooled:
+    """As few accounts at a time as a pool may have: the hardest case, since their quirks average out least."""
+    lanes = POOL // _MOST_FROM_ONE_ACCOUNT
+    return honest.take(steady_traffic(honest, pools * POOL, lanes, rng, among), np.arange(pools * POOL) % lanes)
+
+
+def _pooled(scorer: Perceptron, evidence: Evidence) -> _Pooled:
+    features = evidence.features[evidence.telling]
+    ratios = scorer(features)
+    # A mixture with a small share of attack is best told by the ratio itself, and a large share by its logarithm.
+    vectors = np.hstack([features, ratios, np.log1p(0.2 * np.expm1(ratios))])
+    return _Pooled(evidence.accounts[evidence.telling], vectors, evidence.traces[evidence.telling])

@@ -1,0 +1,1 @@
+"""Honest and hostile traffic, and fitting and trying detection on it."""
