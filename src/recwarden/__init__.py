@@ -1,4 +1,4 @@
-"""Measure how cheaply a sequential recommender can be copied through its top-k API."""
+"""Measure how cheaply a sequential recommender can be copied through its top-k API, and guard that API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,21 +8,35 @@ if TYPE_CHECKING:
     from recwarden.auditing.watermark import verify_watermark
     from recwarden.data.reading import read_log
     from recwarden.errors import RecwardenError
+    from recwarden.guard.middleware import GuardMiddleware
     from recwarden.models.fitting import train
     from recwarden.models.recommender import load
+    from recwarden.simulation.guarding import fit_guard
     from recwarden.studies.sweeping import sweep
 
 # Loaded on first use, so that reading a log or printing help does not pay for torch.
 _HOMES = {
+    "GuardMiddleware": "recwarden.guard.middleware",
     "RecwardenError": "recwarden.errors",
     "audit": "recwarden.auditing.pipeline",
+    "fit_guard": "recwarden.simulation.guarding",
     "load": "recwarden.models.recommender",
     "read_log": "recwarden.data.reading",
     "sweep": "recwarden.studies.sweeping",
     "train": "recwarden.models.fitting",
     "verify_watermark": "recwarden.auditing.watermark",
 }
-__all__ = ["RecwardenError", "audit", "load", "read_log", "sweep", "train", "verify_watermark"]
+__all__ = [
+    "GuardMiddleware",
+    "RecwardenError",
+    "audit",
+    "fit_guard",
+    "load",
+    "read_log",
+    "sweep",
+    "train",
+    "verify_watermark",
+]
 
 
 def __getattr__(name: str) -> Any:

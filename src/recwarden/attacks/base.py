@@ -111,7 +111,7 @@ Chooser = Callable[[Ints, Ints], Ints]
 
 
 class RealRuns:
-    """For each of `rows` histories, a cursor that reads along the leaked ones and jumps after a run of mean `length`."""
+    """For each of `rows`, a cursor that reads along the leaked histories and jumps after a run of mean `length`."""
 
     def __init__(self, leaked: Histories, rows: int, length: float | np.typing.NDArray[np.float64]) -> None:
         self._items, self._length = leaked.items, length

@@ -65,7 +65,7 @@ class Advice:
                 accounts = f"; {self.goal:.0%} takes {count(outlook.accounts, 'account')}" if outlook.accounts else ""
                 lines.append(
                     f"    {leak_name(outlook.leaked)}: one account reaches {percent(best.agreement_at_10)} "
-                    f"({best.attack}, {count(best.calls, 'call')}; {percent(outlook.baseline)} without a call){accounts}"
+                    f"({best.attack}, {count(best.calls, 'call')}; {percent(outlook.baseline)} with none){accounts}"
                 )
         return printable([*lines, *self.gets_through])
 

@@ -52,9 +52,8 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
     log = demo_log() if log is None else read_log(log)
     with ExitStack() as stack:
         if target is not None:
-            spec = LocalTarget(target, filter_seen=config.filter_seen) if isinstance(target, Recommender) else target
             options = config.model_dump(include={"trust_pickle", "filter_seen", "device"})
-            target = stack.enter_context(closing(open_target(spec, log.catalogue, **options)))
+            target = stack.enter_context(closing(open_target(target, log.catalogue, **options)))
             log = restrict(log, target.catalogue)
         if reason := why_too_small(log):
             raise RecwardenError(reason)

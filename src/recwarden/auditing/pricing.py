@@ -88,9 +88,7 @@ class Pricing:
         if self.users is None:
             return []
         if not self.target.free:
-            return [
-                "To spare your model the calls, honest accounts were simulated on its best copy. `guard fit` calls the model."
-            ]
+            return ["To spare your model the calls, honest accounts were simulated on its best copy."]
         if not holdout_of(self.target):
             return ["The target may have been trained on the simulated honest users, which flatters the detector."]
         return []
@@ -160,7 +158,7 @@ class Pricing:
         return partial(curve.distil, self.no_call[curve.leaked], self.yardstick)
 
     def _one_account(self, name: str, remedy: Remedy, curve: Curve, cost: RemedyCost) -> Job:
-        """The copies of the account that is stopped last, and of the median one. An attacker is taken to notice a stop."""
+        """The copies of the account that is stopped last, and of the median one."""
         attacker = Attacker.shuffled(curve.answers, stream(self.config.seed, curve.name, "order"))
         stops = np.array([np.inf])
         if remedy.detector:

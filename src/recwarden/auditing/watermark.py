@@ -5,17 +5,14 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from recwarden.auditing.evaluation import generate_histories
-from recwarden.data.histories import MISSING
 from recwarden.data.log import Log
 from recwarden.data.reading import read_log
 from recwarden.data.splits import restrict
 from recwarden.defences.keys import Key
 from recwarden.defences.verifying import Finding, Lifts
 from recwarden.errors import RecwardenError
-from recwarden.models.recommender import Recommender
 from recwarden.seeds import stream
 from recwarden.targets.base import Target
-from recwarden.targets.local import LocalTarget
 from recwarden.targets.oracle import Oracle
 from recwarden.targets.spec import open_target
 from recwarden.targets.transcript import Transcript
@@ -47,7 +44,6 @@ def verify_watermark(
     with ExitStack() as stack:
 
         def opened(spec: Any, trusted: bool) -> Target:
-            spec = LocalTarget(spec) if isinstance(spec, Recommender) else spec
             return stack.enter_context(closing(open_target(spec, log.catalogue, trust_pickle=trusted)))
 
         ours, theirs = opened(target, trust_pickle), opened(suspect, False)
@@ -61,12 +57,7 @@ def verify_watermark(
 def lifts(clean: Oracle, suspect: Target, log: Log, probes: int, seed: int) -> Lifts:
     """The probes are generated, so the suspect's owner is shown no real user's history."""
     histories, lists = generate_histories(clean, log, probes, PROBE_LENGTH, stream(seed, "probes"))
-    known = suspect.catalogue.index
-    asked = [[item for item in history if item in known] for history in clean.catalogue.decode(histories)]
-    usable = [row for row, history in enumerate(asked) if history]
-    with closing(Transcript()) as transcript:
-        oracle = Oracle(suspect, transcript, min(clean.k, len(known)))
-        answers = oracle.ask(suspect.catalogue.encode([asked[row] for row in usable]))
-    if (answers == MISSING).all():
+    answers = suspect.recommend(clean.catalogue.decode(histories), clean.k)
+    if not any(answers):
         raise RecwardenError("the suspect answered no probe: check that it knows the items by the log's ids")
-    return Lifts.between(clean.catalogue.decode(lists[usable]), suspect.catalogue.decode(answers))
+    return Lifts.between(clean.catalogue.decode(lists), answers)

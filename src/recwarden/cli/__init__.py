@@ -31,4 +31,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="recwarden")
 def main() -> None:
-    """Measure how cheaply your sequential recommender can be copied through its top-k API."""
+    """Measure how cheaply your sequential recommender can be copied through its top-k API, and guard it."""

@@ -1,12 +1,11 @@
 """`recwarden serve`."""
 
 import re
-import socket
 from pathlib import Path
 
 import click
 
-from recwarden.cli._settings import filter_seen_option
+from recwarden.cli._settings import FOLDER, filter_seen_option
 
 
 @click.command()
@@ -16,14 +15,13 @@ from recwarden.cli._settings import filter_seen_option
 @click.option("--name", default="recommender", show_default=True, help="The model's name in V2 addresses.")
 @filter_seen_option
 @click.option("--device", default="cpu", show_default=True, help="Where the model runs, such as cuda.")
-def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, device: str) -> None:
+@click.option("--guard", type=FOLDER, metavar="DIR", help="A guard folder, to run in the same process.")
+def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, device: str, guard: Path | None) -> None:
     """Serve a model folder as plain JSON and as Open Inference Protocol V2.
 
     Requests that arrive together share one pass through the model.
     """
-    from aiohttp import web
-    from yarl import URL
-
+    from recwarden.asgi import listen, run
     from recwarden.models.recommender import load
     from recwarden.serving.app import make_app
 
@@ -31,7 +29,13 @@ def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, de
         raise click.BadParameter("use letters, digits, '_', '.' and '-'", param_hint="--name")
     model = load(folder, device=device)
     model.filter_seen |= filter_seen
-    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
-        address = URL.build(scheme="http", host=host, port=listener.getsockname()[1])
+    app = make_app(model.catalogue, model.top_k, name)
+    if guard:
+        from recwarden.guard.middleware import GuardMiddleware
+
+        app = GuardMiddleware(app, guard)
+    listener, address = listen(host, port)
+    with listener:
         click.echo(f"Serving {address}/recommend and {address}/v2/models/{name}/infer")
-        web.run_app(make_app(model.catalogue, model.top_k, name), sock=listener, print=None, access_log=None)
+        if not run(app, listener):
+            raise SystemExit(1)

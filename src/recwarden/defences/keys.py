@@ -53,7 +53,7 @@ class Key:
         """`count` numbers between 0 and 1 that depend on the key, the purpose and the ids alone."""
         message = hashlib.sha256(self.secret).digest() + repr((purpose, *ids)).encode()
         words = np.frombuffer(hashlib.shake_256(message).digest(4 * count), "<u4")
-        return np.divide(words + 0.5, 2**32, dtype=float)
+        return (words.astype(np.float64) + 0.5) / 2.0**32
 
     def normal(self, purpose: str, item: str) -> float:
         """A standard normal draw for one item. A stored watermark depends on it, so it must never change."""

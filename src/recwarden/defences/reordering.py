@@ -47,7 +47,7 @@ class Nudging(Defence):
 
 
 class Noise(Nudging):
-    """The nudges follow from the top of the clean list. Asking again, or padding a history, gives nothing to average."""
+    """The nudges follow from the top of the clean list. Asking again or padding a history gives nothing to average."""
 
     default = 0.15
 

@@ -25,7 +25,7 @@ def check_rate(rate: float, accounts: int) -> None:
 
 
 def _tolerated(rate: float, accounts: int) -> int:
-    """How many calibration accounts may lie above the threshold. A new one is as likely to take any place among them."""
+    """How many calibration accounts may lie above the threshold. A new one may take any place among them."""
     return math.floor(rate * (accounts + 1) + 1e-9) - 1
 
 

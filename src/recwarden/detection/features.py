@@ -137,8 +137,7 @@ class Features:
         ranked, ranks = adds_one & (last[:, -1] != MISSING), (last == newest[:, None]).argmax(1)
         listed = ranked & (last[np.arange(len(last)), ranks] == newest)
         height = listed * np.log((self.depth + 1) / (1 + ranks), dtype=np.float32)
-        weights = np.full(min(_TOP, self.depth), 1 / _TOP, np.float32)
-        old, new = (weights @ embeddings.take(rows[:, :_TOP], axis=0) for rows in (last, lists))
+        (old, _), (new, popularity) = self._top_of(last), self._top_of(lists)
         item = embeddings.take(newest, axis=0)
         return {
             "the share of calls that add one item to the last": ranked,
@@ -150,8 +149,16 @@ class Features:
             "the newest item's likeness to its own list": np.einsum("ij,ij->i", new, item),
             "the change from list to list": ranked * np.einsum("ij,ij->i", old - new, old - new),
             "the likeness of the list's items": np.einsum("ij,ij->i", new, new),
-            "the list's popularity": self.items.popularity.take(lists[:, :_TOP]) @ weights,
+            "the list's popularity": popularity,
         }
+
+    def _top_of(self, lists: Ints) -> tuple[Floats, Floats]:
+        """The mean embedding and popularity of the known items at the top of each list."""
+        top = lists[:, :_TOP]
+        weights = (top != MISSING).astype(np.float32)
+        weights /= np.maximum(_sums(weights), 1)[:, None]
+        embedding = (weights[:, None] @ self.items.embeddings.take(top, axis=0))[:, 0]
+        return embedding, _sums(weights * self.items.popularity.take(top))
 
 
 def _runs(recent: Ints) -> Ints:

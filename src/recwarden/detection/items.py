@@ -76,6 +76,8 @@ class ItemStatistics:
         adjacent, soon = slice(len(gaps[0])), slice(len(gaps[0]) + len(gaps[1]))
         if embeddings is None:
             embeddings = _factorise(np.append(before, after), np.append(after, before), items, rng)[0]
+        elif embeddings.shape[1] > _WIDTH:
+            embeddings = embeddings @ np.linalg.eigh(embeddings.T @ embeddings)[1][:, : -_WIDTH - 1 : -1]
         embeddings = embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-6)
         leads, follows = _factorise(before[soon], after[soon], items, rng)
         return cls(

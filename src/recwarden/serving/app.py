@@ -1,12 +1,9 @@
 """The routes: plain JSON at `/recommend`, and the Open Inference Protocol under `/v2`."""
 
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
-
+from recwarden.asgi import App, Receive, RefusalError, Scope, Send, header, lifespan, read_body, respond
 from recwarden.data.catalogue import Catalogue
 from recwarden.errors import RecwardenError
 from recwarden.serving.batcher import Batcher, OverloadedError, TopK
@@ -22,7 +19,7 @@ DEFAULT_K = 10
 _PLATFORM = "recwarden"
 
 
-def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> web.Application:
+def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> App:
     """Serve `top_k`. V2 clients know the model as `name`."""
     batcher = Batcher(top_k)
     plain, v2 = make_format("json"), make_format("v2", {"model_name": name})
@@ -40,26 +37,46 @@ def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> we
         histories = catalogue.encode(question.histories)
         return wire.write_answer(catalogue.decode(await batcher.top_k(histories, min(k, len(catalogue)))))
 
-    async def recommend(request: web.Request) -> web.Response:
-        return _json(await answer(plain, await request.read()))
-
-    async def infer(request: web.Request) -> web.Response:
-        if "Inference-Header-Content-Length" in request.headers:
-            raise RecwardenError("binary tensors are not supported: send JSON data (binary_data=False)")
-        body = await request.read()
+    async def infer(body: bytes) -> bytes:
         lists = await answer(v2, body)
         request_id = load(body).get("id")
-        return _json(dump({"id": request_id, **load(lists)}) if isinstance(request_id, str) else lists)
+        return dump({"id": request_id, **load(lists)}) if isinstance(request_id, str) else lists
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_errors_as_json])
-    app.router.add_post("/recommend", recommend)
-    app.router.add_get("/v2", _constant({"name": _PLATFORM, "version": version("recwarden"), "extensions": []}))
-    app.router.add_get("/v2/health/live", _constant({"live": True}))
-    app.router.add_get("/v2/health/ready", _constant({"ready": True}))
-    for model in (f"/v2/models/{name}", f"/v2/models/{name}/versions/1"):
-        app.router.add_get(model, _constant(_metadata(name)))
-        app.router.add_get(f"{model}/ready", _constant({"name": name, "ready": True}))
-        app.router.add_post(f"{model}/infer", infer)
+    models = f"/v2/models/{name}", f"/v2/models/{name}/versions/1"
+    posts = {"/recommend": lambda body: answer(plain, body)} | {f"{model}/infer": infer for model in models}
+    gets: dict[str, dict[str, Any]] = {
+        "/v2": {"name": _PLATFORM, "version": version("recwarden"), "extensions": []},
+        "/v2/health/live": {"live": True},
+        "/v2/health/ready": {"ready": True},
+        **{model: _metadata(name) for model in models},
+        **{f"{model}/ready": {"name": name, "ready": True} for model in models},
+    }
+
+    async def reply(scope: Scope, receive: Receive) -> bytes:
+        path, method = scope["path"], scope["method"]
+        if path in gets and method in ("GET", "HEAD"):
+            return dump(gets[path])
+        if path not in gets and path not in posts:
+            raise RefusalError(404, "Not Found")
+        if path in gets or method != "POST":
+            raise RefusalError(405, "Method Not Allowed", [(b"allow", b"GET, HEAD" if path in gets else b"POST")])
+        if header(scope["headers"], b"inference-header-content-length"):
+            raise RefusalError(400, "binary tensors are not supported: send JSON data (binary_data=False)")
+        try:
+            return await posts[path](await read_body(scope, receive, MAX_BODY_BYTES))
+        except RecwardenError as error:
+            raise RefusalError(400, str(error)) from None
+        except OverloadedError:
+            raise RefusalError(503, "too many requests are waiting", [(b"retry-after", b"1")]) from None
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await lifespan(receive, send)
+        try:
+            await respond(send, 200, await reply(scope, receive))
+        except RefusalError as refusal:
+            await refusal.send(send)
+
     return app
 
 
@@ -72,39 +89,3 @@ def _metadata(name: str) -> dict[str, Any]:
         "inputs": [{"name": "history", **ids}, {"name": "k", "datatype": "INT64", "shape": [-1, 1]}],
         "outputs": [{"name": "items", **ids}],
     }
-
-
-def _json(body: bytes, status: int = 200) -> web.Response:
-    return web.Response(body=body, status=status, content_type="application/json")
-
-
-def _constant(document: dict[str, Any]) -> Callable[[web.Request], Awaitable[web.Response]]:
-    async def handler(request: web.Request) -> web.Response:
-        return _json(dump(document))
-
-    return handler
-
-
-def _error(status: int, message: str) -> web.Response:
-    return _json(dump({"error": message[:500]}), status)
-
-
-@web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except RecwardenError as error:
-        return _error(400, str(error))
-    except web.RequestPayloadError:
-        return _error(400, "the body does not match its Content-Encoding or its length")
-    except web.HTTPRequestEntityTooLarge:
-        return _error(413, f"a body holds at most {MAX_BODY_BYTES >> 20} MiB")
-    except web.HTTPClientError as error:
-        response = _error(error.status, error.reason)
-        if "Allow" in error.headers:
-            response.headers["Allow"] = error.headers["Allow"]
-        return response
-    except OverloadedError:
-        response = _error(503, "too many requests are waiting")
-        response.headers["Retry-After"] = "1"
-        return response

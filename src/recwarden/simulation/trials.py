@@ -34,7 +34,7 @@ class FalseAlarms:
         """Every account counts as named by the global monitor, which is the most that it can add."""
         honest = honest.take(honest.numbers < horizon).all_suspect()
         flagged = np.isfinite(screen.calls_to_alarm(honest))
-        flagged |= np.bincount(honest.slots, honest.volumes[:, 0]) > (quota or math.inf)
+        flagged |= np.diff(honest.offsets) > (quota or math.inf)
         return cls(int(flagged.sum()), len(flagged), bool(flagged[honest.distinct <= RELAY].any()))
 
     @property

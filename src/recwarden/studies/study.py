@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import read_toml
 from recwarden.plugins import anchored
-from recwarden.settings import Settings
+from recwarden.settings import Settings, merged
 from recwarden.studies.cells import Row, cell_class, key_of
 
 MAX_CELLS = 100_000
@@ -88,12 +88,12 @@ def read_study(path: Path, *, reduced: bool = False) -> Study:
     if (base := document.pop("extends", None)) is not None:
         if not isinstance(base, str) or Path(base).name != base:
             raise RecwardenError(f"{path}: `extends` names a file in the same folder")
-        document = _merge(read_toml(path.with_name(base)), document)
+        document = merged(read_toml(path.with_name(base)), document)
     smaller = document.pop("reduced", None)
     if reduced and not isinstance(smaller, dict):
         raise RecwardenError(f"{path} has no [reduced] table")
     with one_line_errors(str(path)):
-        return Study.model_validate(_merge(document, smaller) if reduced and smaller else document)
+        return Study.model_validate(merged(document, smaller) if reduced and smaller else document)
 
 
 def plan(study: Study, folder: Path, only: Sequence[str] = ()) -> list[Job]:
@@ -111,7 +111,7 @@ def plan(study: Study, folder: Path, only: Sequence[str] = ()) -> list[Job]:
         labels = {axis: _label(axis, value) for axis, value in point.items()}
         changes = [_change(axis, value) for axis, value in point.items()]
         changes += [override.settings for override in study.overrides if override.where.items() <= labels.items()]
-        settings = anchored(reduce(_merge, changes, study.settings), folder)
+        settings = anchored(reduce(merged, changes, study.settings), folder)
         with one_line_errors(f"the cell with {labels}" if labels else "settings"):
             cell = cell_class(kind).model_validate(settings, context={"folder": folder})
         jobs.append(Job(labels, kind, cell.model_dump(mode="json"), key_of([kind, cell.identity()])))
@@ -131,9 +131,3 @@ def _change(axis: str, value: Any) -> Table:
         return {name: inner for name, inner in value.items() if name != "name"}
     change: Table = reduce(lambda inner, name: {name: inner}, reversed(axis.split(".")), value)
     return change
-
-
-def _merge(old: Table, new: Table) -> Table:
-    """Tables are merged key by key. Any other value replaces the old one."""
-    both = {name for name in new if isinstance(new[name], dict) and isinstance(old.get(name), dict)}
-    return old | new | {name: _merge(old[name], new[name]) for name in both}

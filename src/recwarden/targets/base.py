@@ -68,6 +68,13 @@ class Target(ABC):
                 return
             meter.record(rows, self.top_k(histories.take(rows), k))
 
+    def recommend(self, histories: list[list[str]], k: int) -> list[list[str]]:
+        """By ids. Items that it does not know are left out, and a history of nothing else gets an empty list."""
+        known = [[item for item in history if item in self.catalogue.index] for history in histories]
+        asked = self.catalogue.encode(list(filter(None, known)))
+        lists = iter(self.catalogue.decode(self.top_k(asked, min(k, len(self.catalogue)))) if len(asked) else ())
+        return [next(lists) if history else [] for history in known]
+
     def session(self, rows: int, steps: int) -> Session | None:
         """A quicker way to grow `rows` histories from nothing to at most `steps` items, if the target has one."""
         return None

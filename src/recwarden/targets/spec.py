@@ -1,7 +1,7 @@
 """From what the user names after `--target` to a `Target`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from recwarden.data.catalogue import Catalogue
 from recwarden.errors import RecwardenError
@@ -32,6 +32,10 @@ def open_target(
     """
     if isinstance(spec, Target):
         return spec
+    if type(spec).__module__ == "recwarden.models.recommender":  # Told so, since importing it brings torch.
+        from recwarden.targets.local import LocalTarget
+
+        return LocalTarget(cast(Any, spec), filter_seen=filter_seen)
     if callable(spec):
         return FunctionTarget(spec, catalogue)
     if is_file_reference(str(spec)):

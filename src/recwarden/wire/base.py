@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -22,6 +23,10 @@ MAX_BATCH = 4096
 class Request:
     body: bytes
     query: Query = ()
+
+    @cached_property
+    def document(self) -> Any:
+        return load(self.body)
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ class Format(Settings, ABC):
         return Request(dump(document), query)
 
     def read_request(self, request: Request) -> Question:
-        document = load(request.body)
+        document = request.document
         rows = self._get_histories(document)
         if len(rows) > MAX_BATCH:
             raise WireError(f"a request holds at most {MAX_BATCH} histories")
@@ -101,9 +106,14 @@ class Format(Settings, ABC):
             self._read_number(document, request.query, self.offset) or 0,
         )
 
-    def rewrite_request(self, request: Request, k: int) -> Request:
-        """The same request, but for the best `k` items, with none skipped."""
-        document, query = self._put_number(load(request.body), request.query, self.k, k)
+    def rewrite_request(self, request: Request, k: int | None) -> Request:
+        """The same request, but for the best `k` items, with none skipped. Without `k` its length stays.
+
+        The body is written anew, so that a key given twice cannot mean one thing here and another to the server.
+        """
+        document, query = self._asking_for_json(request.document), request.query
+        if k is not None:
+            document, query = self._put_number(document, query, self.k, k)
         if self._read_number(document, query, self.offset):
             document, query = self._put_number(document, query, self.offset, 0)
         return Request(dump(document), query)
@@ -122,13 +132,15 @@ class Format(Settings, ABC):
         the former order away.
         """
         document = load(body)
-        ranks = [
-            {item: rank for rank, value in enumerate(row) for item in self._read_ids([value])}
-            for row in self._rows_for(document, len(lists))
-        ]
         spelt = self._spell_lists(lists)
-        sources = [[rank.get(str(value)) for value in row] for rank, row in zip(ranks, spelt, strict=True)]
-        return dump(self._put_lists(self._rearrange(document, sources), spelt))
+        if self._holds_more_than_ids(document):
+            ranks = [
+                {item: rank for rank, value in enumerate(row) if (item := _as_text(value)) not in self._blanks}
+                for row in self._rows_for(document, len(lists))
+            ]
+            sources = [[rank.get(str(value)) for value in row] for rank, row in zip(ranks, spelt, strict=True)]
+            document = self._rearrange(document, sources)
+        return dump(self._put_lists(document, spelt))
 
     @abstractmethod
     def shows_scores(self, body: bytes, calls: int) -> bool:
@@ -150,6 +162,17 @@ class Format(Settings, ABC):
     def _rearrange(self, document: Any, sources: list[list[int | None]]) -> Any:
         """Move what stands beside the ids. `sources` holds each item's former rank, or None if it is new."""
 
+    @abstractmethod
+    def _holds_more_than_ids(self, document: Any) -> bool:
+        """Whether `_rearrange` has anything to move."""
+
+    def _asking_for_json(self, document: Any) -> Any:
+        return document
+
+    @property
+    def _blanks(self) -> tuple[str, ...]:
+        return ("",) if self.pad_id is None else ("", str(self.pad_id))
+
     def _rows_for(self, document: Any, calls: int) -> list[list[Any]]:
         rows = self._get_lists(document, calls)
         if len(rows) != calls:
@@ -169,8 +192,8 @@ class Format(Settings, ABC):
     def _read_ids(self, values: list[Any]) -> list[str]:
         kinds = set(map(type, values))
         ids = values if kinds == {str} else list(map(str if kinds == {int} else _as_text, values))
-        blanks = {"", "" if self.pad_id is None else str(self.pad_id)}
-        return ids if blanks.isdisjoint(ids) else [item for item in ids if item not in blanks]
+        blanks = self._blanks
+        return [item for item in ids if item not in blanks] if any(blank in ids for blank in blanks) else ids
 
     def _put_number(self, document: Any, query: Query, field: str, number: int) -> tuple[Any, Query]:
         if field.startswith("?"):

@@ -28,6 +28,18 @@ def load(body: bytes) -> Any:
         raise WireError(f"the body is not JSON ({error})") from None
 
 
+def refuse_twin_keys(document: Any) -> None:
+    """Some servers match keys whatever their case, so two that differ only in case could show them another history."""
+    nodes = [document]
+    for node in nodes:
+        if type(node) is dict:
+            if len(set(map(str.casefold, node))) < len(node):
+                raise WireError("two keys of one object differ only in case")
+            nodes += node.values()
+        elif type(node) is list and not {dict, list}.isdisjoint(map(type, node)):
+            nodes += node
+
+
 def dump(document: Any) -> bytes:
     return to_json(document)
 

@@ -68,7 +68,7 @@ class FieldFormat(Format):
         if list(map(len, times)) != list(map(len, rows)):
             raise WireError(f"{self.time} must hold one time for each event")
         orders = [
-            sorted(range(len(row)), key=list(map(_read_time, row)).__getitem__, reverse=self.newest_first)
+            sorted(range(len(row)), key=list(map(read_time, row)).__getitem__, reverse=self.newest_first)
             for row in times
         ]
         return [[row[position] for position in order] for row, order in zip(rows, orders, strict=True)]
@@ -78,6 +78,9 @@ class FieldFormat(Format):
 
     def _get_lists(self, document: Any, calls: int) -> list[list[Any]]:
         return self._get_rows(document, parse_path(self.answer))
+
+    def _holds_more_than_ids(self, document: Any) -> bool:
+        return bool(self.scores or self.beside or not self.answer.endswith(EACH))
 
     def _rearrange(self, document: Any, sources: list[list[int | None]]) -> Any:
         moves: list[tuple[FieldPath, Any]] = [(parse_path(p).elements, by_item) for p in (self.answer, *self.beside)]
@@ -105,7 +108,7 @@ class FieldFormat(Format):
         return seconds * 1000 if self.time_type == "milliseconds" else seconds
 
 
-def _read_time(value: Any) -> float:
+def read_time(value: Any) -> float:
     """An event without a time is the oldest."""
     if value is None or value == "":
         return float("-inf")

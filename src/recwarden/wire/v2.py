@@ -44,6 +44,22 @@ class V2Format(Format):
     def _get_lists(self, document: Any, calls: int) -> list[list[Any]]:
         return _rows(_named(document, "outputs", self.answer), single=calls == 1)
 
+    def _holds_more_than_ids(self, document: Any) -> bool:
+        return len(_tensors(document, "outputs")) > 1
+
+    def _asking_for_json(self, document: Any) -> Any:
+        """Triton's client asks for binary tensors unless told otherwise, and reads JSON just as well."""
+
+        def without(node: Any, flag: str) -> Any:
+            if isinstance(node, dict) and isinstance(node.get("parameters"), dict) and flag in node["parameters"]:
+                return node | {"parameters": node["parameters"] | {flag: False}}
+            return node
+
+        document = without(document, "binary_data_output")
+        if isinstance(document.get("outputs"), list):
+            return document | {"outputs": [without(output, "binary_data") for output in document["outputs"]]}
+        return document
+
     def _rearrange(self, document: Any, sources: list[list[int | None]]) -> Any:
         shape = _named(document, "outputs", self.answer)["shape"]
         for name, tensor in _tensors(document, "outputs").items():

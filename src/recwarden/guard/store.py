@@ -1,0 +1,82 @@
+"""What the guard remembers of accounts, in this process's memory."""
+
+from collections import OrderedDict
+
+import numpy as np
+
+from recwarden.data.histories import Ints
+from recwarden.detection.evidence import Bools, States
+from recwarden.guard.flags import Flag, Flags
+
+
+class Store:
+    """Bounded: when it is full, the account that has been silent longest makes room. Flags are apart from that."""
+
+    up = True
+    """False while a shared store cannot be reached."""
+
+    def __init__(self, state: np.dtype[np.void], window: float, most: int, flags: Flags) -> None:
+        self.flags = flags
+        self._window, self._most = window, most
+        self._record = np.dtype([("version", "i8"), ("ends", "f8"), ("calls", "i8"), ("state", state)])
+        self._records = np.zeros(most + 1, self._record)
+        """The last stays blank, for accounts that are not held."""
+        self._slots: OrderedDict[int, int] = OrderedDict()
+        self._counts: OrderedDict[tuple[str, int], tuple[int, float]] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    async def load(self, tags: Ints, now: float) -> States:
+        """A record for each account: its `calls`, its `state`, and when its window `ends`."""
+        return self._renewed(self._held(tags), now)
+
+    async def save(self, tags: Ints, records: States) -> Bools:
+        """Returns which records were not saved, because another process had changed them since `load`."""
+        self._hold(tags, records)
+        return np.zeros(len(tags), bool)
+
+    async def take(self, kind: str, tag: int, calls: int, limit: int, seconds: float, now: float) -> float:
+        """Count `calls`, or give them back if negative. If that would pass `limit`, returns the seconds to wait."""
+        count, ends = self._count(kind, tag, seconds, now)
+        allowed = count + calls <= limit
+        self._set_count(kind, tag, max(count + calls, 0) if allowed else count, ends)
+        return 0 if allowed else ends - now
+
+    async def publish(self, flags: list[Flag]) -> None:
+        """Tell the other processes of flags that `self.flags` has taken."""
+
+    async def sync(self) -> None:
+        """Hear of theirs."""
+
+    async def close(self) -> None:
+        """Release connections."""
+
+    def _held(self, tags: Ints) -> States:
+        return self._records.take([self._slots.get(tag, self._most) for tag in tags.tolist()])
+
+    def _renewed(self, records: States, now: float) -> States:
+        ended = records["ends"] <= now
+        records["calls"][ended], records["state"][ended], records["ends"][ended] = 0, 0, now + self._window
+        return records
+
+    def _hold(self, tags: Ints, records: States) -> None:
+        slots, places = self._slots, []
+        for tag in tags.tolist():
+            if (slot := slots.pop(tag, None)) is None:
+                slot = len(slots) if len(slots) < self._most else slots.popitem(last=False)[1]
+            slots[tag] = slot
+            places.append(slot)
+        # As bytes, since numpy copies a nested record field by field.
+        whole = np.dtype((np.void, self._record.itemsize))
+        self._records.view(whole)[places] = records.view(whole)
+
+    def _count(self, kind: str, tag: int, seconds: float, now: float) -> tuple[int, float]:
+        count, ends = self._counts.get((kind, tag), (0, 0))
+        return (count, ends) if ends > now else (0, now + seconds)
+
+    def _set_count(self, kind: str, tag: int, count: int, ends: float) -> None:
+        self._counts[kind, tag] = count, ends
+        self._counts.move_to_end((kind, tag))
+        if len(self._counts) > self._most:
+            self._counts.popitem(last=False)
