@@ -35,7 +35,8 @@ def main():
         pip, recwarden = (folder / "venv" / "bin" / program for program in ("pip", "recwarden"))
         for label, source in {"wheel": next(folder.glob("*.whl")), "git": repository(folder / "source")}.items():
             run(pip, "install", "--quiet", "--constraint", CHECKOUT / "constraints.txt", source, folder=folder)
-            run(recwarden, "audit", "--out", label, folder=folder)
+            # One whole demo is enough to show that the package holds all its files.
+            run(recwarden, "audit", "--out", label, *["--defence", "none"] * (label == "git"), folder=folder)
             results = json.loads((folder / label / "results.json").read_text())
             assert max(copy["agreement_at_10"] for copy in results["runs"]) > 2 * results["floor"]["agreement_at_10"]
             assert "generated" in (folder / label / "report.html").read_text()

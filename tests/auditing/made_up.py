@@ -2,7 +2,16 @@
 
 from dataclasses import replace
 
-from recwarden.auditing.results import DataSummary, Likeness, NoCallCopy, Results, Run, Sample, TargetSummary
+from recwarden.auditing.results import (
+    DataSummary,
+    Likeness,
+    NoCallCopy,
+    RemedyCost,
+    Results,
+    Run,
+    Sample,
+    TargetSummary,
+)
 
 MARGIN = 0.01
 HOSTILE = "</title></svg></style><img src=x><script>document.title=1</script>\"'&amp; {{ 7 * 7 }}"
@@ -32,6 +41,16 @@ def curve(points, *, attack="blend", leaked=0.0, **more):
     """One run for each entry of `{calls: agreement}`."""
     same = {"attack": attack, "leaked": leaked, "copy": "copy", "architecture": "sasrec", **more}
     return [Run(budget=calls, calls=calls, **same, **_figures(share)) for calls, share in points.items()]
+
+
+def limited(defence, calls, agreement, **more):
+    """The run of an attacker whose accounts are stopped after `calls` calls."""
+    figures = {"detected_share": 1.0, "calls_to_detection": calls, "calls_per_account": calls, "leaked": 0.1}
+    return curve({calls: agreement}, defence=defence, agreement_at_detection=agreement, **figures | more)
+
+
+def cost(defence, lost=0.0, **more):
+    return RemedyCost(defence=defence, ndcg_lost=lost, ndcg_lost_interval=(lost - 0.002, lost + 0.002), **more)
 
 
 def typical(**changes):
@@ -71,7 +90,8 @@ def hostile(text=HOSTILE):
         price_per_1000_calls=2,
         data=replace(base.data, name=text),
         target=replace(base.target, description=text),
-        runs=[replace(run, attack=text, defence=text, architecture=text) for run in base.runs],
+        runs=[replace(run, attack=text, architecture=text) for run in base.runs] + limited(text, 900, 0.4, attack=text),
+        remedies=[cost(text, watermark_p_value=0.0)],
         samples=[Sample(history=[text], target=[text, "a"], copy=["a", text])],
         titles={"a": text},
         notes=[text],

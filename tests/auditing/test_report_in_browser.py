@@ -3,17 +3,15 @@
 import html
 import json
 import re
-import shutil
-import subprocess
 
 import pytest
 
 from recwarden.auditing.report import write_report
 
+from ..clients import needs_chromium, rendered
 from .made_up import HOSTILE, crowded, cut_short, hostile, typical
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+pytestmark = needs_chromium
 
 REPORTS = {
     "typical": typical(),
@@ -52,12 +50,7 @@ def seen(tmp_path_factory):
         frames += [f'<iframe name="{name} {width}" width="{width}" srcdoc="{source}"></iframe>' for width in WIDTHS]
     page = folder / "frames.html"
     page.write_text(f'<!doctype html><meta charset="utf-8">{MEASURE}{"".join(frames)}', encoding="utf-8")
-    command = [
-        CHROMIUM,
-        *("--headless", "--no-sandbox", "--disable-gpu", "--hide-scrollbars", f"--user-data-dir={folder / 'profile'}"),
-        *("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom", page.as_uri()),
-    ]
-    dump = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=180).stdout
+    dump = rendered(page.as_uri(), folder)
     return json.loads(html.unescape(re.search("<body>(.*)</body>", dump, re.DOTALL)[1]))
 
 

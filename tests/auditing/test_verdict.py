@@ -75,12 +75,10 @@ def test_the_strongest_attack_speaks_for_all(strong):
     assert [finding.curve.attack for finding in verdict(typical(runs=runs)).findings] == ["blend"]
 
 
-def test_a_defended_target_has_a_finding_of_its_own():
-    runs = curve({1000: 0.7}) + curve({1000: 0.2}, defence="noise")
-    assert [(finding.curve.name, finding.reached) for finding in verdict(typical(runs=runs)).findings] == [
-        ("blend, nothing leaked", True),
-        ("blend against noise, nothing leaked", False),
-    ]
+def test_the_verdict_is_of_the_undefended_target():
+    runs = curve({1000: 0.7})
+    defended = runs + curve({10: 0.9}, defence="noise")
+    assert verdict(typical(runs=defended)) == verdict(typical(runs=runs))
 
 
 @pytest.mark.parametrize("twin", [None, likeness(0.04)])

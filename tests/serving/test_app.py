@@ -1,15 +1,13 @@
-import asyncio
 import gzip
-import io
-import json
 
 import numpy as np
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
 
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import MISSING
 from recwarden.serving.app import make_app
+
+from ..clients import send
 
 INFER = "/v2/models/shop/infer"
 
@@ -19,23 +17,24 @@ def later_letters(histories, k):
     return np.where(lists < 5, lists, MISSING)
 
 
-def call(path, body=None, headers=None):
-    async def exchange():
-        async with TestClient(TestServer(make_app(Catalogue(tuple("abcde")), later_letters, "shop"))) as client:
-            data = body if isinstance(body, bytes) else json.dumps(body).encode()
-            response = await (client.post(path, data=io.BytesIO(data), headers=headers) if body else client.get(path))
-            return response.status, await response.json()
+@pytest.fixture
+def call(serve_asgi):
+    port = serve_asgi(make_app(Catalogue(tuple("abcde")), later_letters, "shop"))
 
-    return asyncio.run(exchange())
+    def exchange(path, body=None, headers=None):
+        reply = send(port, path, body, headers, "POST" if body else "GET")
+        return reply.status, reply.json
+
+    return exchange
 
 
-def test_plain_json():
+def test_plain_json(call):
     assert call("/recommend", {"histories": [["c", "a"], ["d"]], "k": 2}) == (200, {"items": [["b", "c"], ["e"]]})
     assert call("/recommend", {"histories": [["a"]]}) == (200, {"items": [["b", "c", "d", "e"]]})
 
 
 @pytest.mark.parametrize("path", [INFER, "/v2/models/shop/versions/1/infer"])
-def test_v2_pads_with_empty_text_and_echoes_the_request_id(path):
+def test_v2_pads_with_empty_text_and_echoes_the_request_id(call, path):
     inputs = [
         {"name": "history", "shape": [2, 2], "datatype": "BYTES", "data": [["c", "a"], ["", "d"]]},
         {"name": "k", "shape": [1], "datatype": "INT64", "data": [2]},
@@ -44,7 +43,7 @@ def test_v2_pads_with_empty_text_and_echoes_the_request_id(path):
     assert call(path, {"id": "r7", "inputs": inputs}) == (200, {"id": "r7", "model_name": "shop", "outputs": [items]})
 
 
-def test_v2_health_and_metadata():
+def test_v2_health_and_metadata(call):
     assert call("/v2/health/ready")[0] == call("/v2/health/live")[0] == call("/v2/models/shop/ready")[0] == 200
     assert [tensor["name"] for tensor in call("/v2/models/shop")[1]["inputs"]] == ["history", "k"]
 
@@ -68,7 +67,7 @@ def test_v2_health_and_metadata():
         ("/v2/models/other/infer", {"inputs": []}, None, 404, "Not Found"),
     ],
 )
-def test_a_bad_request_gets_its_cause(path, body, headers, status, cause):
+def test_a_bad_request_gets_its_cause(call, path, body, headers, status, cause):
     found, answer = call(path, body, headers)
     assert found == status
     assert cause in answer["error"]

@@ -91,8 +91,8 @@ def advice(results: Results) -> Advice:
             [],
         )
     recommendation = (
-        f"Recommended: {chosen.cost.defence}. Of the remedies that were tried and cost no more than {limits}, "
-        "it leaves an attacker's account the least."
+        f"Recommended: {chosen.cost.defence}. Of the remedies that were tried and are not shown to cost more "
+        f"than {limits}, it leaves an attacker's account the least."
     )
     return Advice(goal, remedies, recommendation, _gets_through(chosen, goal))
 
@@ -133,7 +133,8 @@ def _gets_through(remedy: Priced, goal: float) -> list[str]:
     if any(run.detected_share is not None for outlook in remedy.outlooks for run in outlook.runs):
         sentences.append(
             "A real history that the guard has never seen looks honest when it is replayed, and only its volume is "
-            "limited. Every limit is for one account, so it is worth as much as a new account is hard to get."
+            "limited. Every limit is for one account and lasts until its flag or quota expires, so it is worth as "
+            "much as a new account is hard to get."
         )
     else:
         sentences.append("It limits no account, so more calls give a better copy.")

@@ -22,6 +22,7 @@ from recwarden.defences.keys import Key
 from recwarden.defences.remedy import Remedy
 from recwarden.detection.screen import Screen
 from recwarden.files import digest
+from recwarden.guard.settings import FLAG_DAYS
 from recwarden.models.quality import ranks_in
 from recwarden.models.recommender import Recommender, load
 from recwarden.models.side_by_side import side_by_side
@@ -163,7 +164,7 @@ class Pricing:
         stops = np.array([np.inf])
         if remedy.detector:
             stops = attacker.calls_to_alarm(self._screens[remedy.detector], self.config.detection.horizon)
-        allowance = remedy.throttled_calls if remedy.response == "throttle" else 0
+        allowance = FLAG_DAYS * remedy.throttled_calls if remedy.response == "throttle" else 0
         answered = np.minimum(stops + allowance, remedy.quota or np.inf)
         stops = np.minimum(stops, remedy.quota or np.inf)
         luckiest, typical = int(answered.argmax()), int(np.argsort(stops)[len(stops) // 2])

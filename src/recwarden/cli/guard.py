@@ -62,10 +62,11 @@ def fit(logs: tuple[str, ...], out: Path, log_options: dict[str, Any], **options
 @click.argument("requests", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @_guard_option
 @target_options
+@filter_seen_option
 @click.option("--show-accounts", is_flag=True, help="Print accounts' names, and not their digests.")
 @config_option
 def replay(
-    requests: Path, folder: Path, target: str | None, trust_pickle: bool, show_accounts: bool, config: Path | None
+    requests: Path, folder: Path, target: str | None, show_accounts: bool, config: Path | None, **opening: Any
 ) -> None:
     """Show who would have been flagged in recorded traffic, and why.
 
@@ -90,9 +91,7 @@ def replay(
             from recwarden.targets.spec import open_target
 
             catalogue = Catalogue(fitted_for(folder, settings).items)
-            recommend = stack.enter_context(
-                closing(open_target(target, catalogue, trust_pickle=trust_pickle))
-            ).recommend
+            recommend = stack.enter_context(closing(open_target(target, catalogue, **opening))).recommend
         found = run(folder, settings, requests, recommend)
     flagged = len({flag.tag for flag in found.flags})
     lines = [

@@ -17,8 +17,7 @@ BANDS = (0.1, 0.25), (0.25, 0.4), (0.4, 0.7), (0.7, 1.0)
 """The shares of attack calls that each model looks for."""
 POOL = 1000
 _MOST_FROM_ONE_ACCOUNT = 5
-_LEAST_WEIGHT = 0.8 * POOL
-"""A pool from fewer accounts than the calibration's says too little about the traffic, and is not judged."""
+"""Its further calls stay out of the pool, so a pool has 200 accounts or more and no one of them sways it."""
 _TRAINING_POOLS = 300
 _SMOOTHING = 0.2
 _STRETCH = 100
@@ -30,15 +29,12 @@ class _Pooled(Stream):
     vectors: Floats
     traces: Ints
 
-    def summary(self) -> Floats | None:
+    def summary(self) -> Floats:
         """The mean vector, then the share of calls whose content another account in the pool has sent too."""
-        weights = np.minimum(_MOST_FROM_ONE_ACCOUNT / np.diff(self.offsets), 1, dtype=np.float32)[self.slots]
-        if (total := weights.sum()) < _LEAST_WEIGHT:
-            return None
         order = np.argsort(self.traces)
         traces, accounts = self.traces[order], self.accounts[order]
         reused = (traces[1:] == traces[:-1]) & (accounts[1:] != accounts[:-1]) & (traces[1:] != 0)
-        return np.append(weights @ self.vectors / total, reused.mean()).astype(np.float32)
+        return np.append(np.full(len(self), 1 / len(self), np.float32) @ self.vectors, reused.mean()).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ class Monitor:
         honest = _pooled(scorer, lessons.honest)
         hostile = [_pooled(scorer, family) for family in lessons.hostile.values()]
 
-        def summary(share: float) -> Floats | None:
+        def summary(share: float) -> Floats:
             family = hostile[rng.integers(len(hostile))]
             # A campaign's accounts may be young or old.
             rows = np.flatnonzero(family.numbers < math.exp(rng.uniform(1, 6)))
@@ -68,11 +64,12 @@ class Monitor:
             attack = family.take(rng.choice(rows, count), -1 - np.arange(count))
             return _Pooled.concatenate([_traffic(honest, 1, rng).take(slice(POOL - count)), attack]).summary()
 
-        clean, forests = [summary(0) for _ in range(2 * _TRAINING_POOLS)], []
+        pools, forests = [summary(0) for _ in range(2 * _TRAINING_POOLS)], []
         for band in BANDS:
-            mixed = [summary(share) for share in rng.uniform(*band, _TRAINING_POOLS)]
-            labels = np.arange(len(clean) + len(mixed)) >= len(clean)
-            forests.append(fit_forest(trees, np.array(clean + mixed), labels, rng))
+            # The bands below count as clean, so the highest model that fires tells the share.
+            pools += [summary(share) for share in rng.uniform(*band, _TRAINING_POOLS)]
+            labels = np.arange(len(pools)) >= len(pools) - _TRAINING_POOLS
+            forests.append(fit_forest(trees, np.array(pools), labels, rng))
         return cls(scorer, tuple(forests))
 
     def calibrated(self, honest: Evidence, settings: DetectionSettings, rng: np.random.Generator) -> Self:
@@ -104,7 +101,6 @@ class Watch:
     monitor: Monitor
     level: float = 0.0
     _waiting: list[_Pooled] = field(default_factory=list)
-    _filled: int = 0
     _suspects: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     _quiet_pools: int = 0
 
@@ -113,23 +109,26 @@ class Watch:
         rows, pooled = np.flatnonzero(evidence.telling), _pooled(self.monitor.scorer, evidence)
         suspects, alarms, start = np.zeros(len(evidence), bool), [], 0
         while start < len(rows):
-            part = slice(start, min(start + POOL - self._filled, len(rows)))
+            held = [part.accounts for part in self._waiting]
+            filled, accounts = sum(map(len, held)), pooled.accounts[start : start + 2 * POOL]
+            numbers = Stream(np.concatenate([*held, accounts])).numbers[filled:]
+            admitted = start + np.flatnonzero(numbers < _MOST_FROM_ONE_ACCOUNT)[: POOL - filled]
+            full = filled + len(admitted) == POOL
+            end = int(admitted[-1]) + 1 if full else start + len(accounts)
             if len(self._suspects):
-                suspects[rows[part]] = np.isin(pooled.accounts[part], self._suspects)
-            self._waiting.append(pooled.take(part))
-            self._filled += part.stop - start
-            start = part.stop
-            if self._filled == POOL and (reason := self._close_pool()):
-                alarms.append(GlobalAlarm(int(rows[start - 1]), reason))
+                suspects[rows[start:end]] = np.isin(pooled.accounts[start:end], self._suspects)
+            if len(admitted):
+                self._waiting.append(pooled.take(admitted))
+            if full and (reason := self._close_pool()):
+                alarms.append(GlobalAlarm(int(rows[end - 1]), reason))
+            start = end
         return suspects, alarms
 
     def _close_pool(self) -> str | None:
         pool = _Pooled.concatenate(self._waiting)
-        self._waiting, self._filled, self._suspects = [], 0, pool.accounts[:0]
+        self._waiting, self._suspects = [], pool.accounts[:0]
         self._quiet_pools = max(self._quiet_pools - 1, 0)
-        if (summary := pool.summary()) is None:
-            return None
-        answers = self.monitor.answers(summary[None])[0]
+        answers = self.monitor.answers(pool.summary()[None])[0]
         self.level += _SMOOTHING * (float(answers.max()) - self.level)
         if answers.max() > 0.5:
             self._suspects = pool.distinct

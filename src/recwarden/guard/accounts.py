@@ -39,6 +39,8 @@ class Accounts:
         values = [value for name, value in scope["headers"] if name == self._header]
         if len(values) > 1:
             raise RefusalError(400, f"the header {self._settings.header} is given twice")
+        if values and self._header == b"authorization" and len(values[0].split()) > 2:
+            raise RefusalError(400, "the header Authorization holds more than a scheme and a credential")
         if values and (name := self._plain(values[0].decode(errors="replace"))):
             return Account.named(name, public=self._settings.public)
         return _at(self._client(scope))
@@ -51,10 +53,10 @@ class Accounts:
 
     def forwarded_in_vain(self, scope: Scope) -> bool:
         """Whether this looks like a proxy that is not trusted, all of whose clients count as one account."""
-        headers = scope["headers"]
-        return bool(header(headers, b"x-forwarded-for")) and not (
-            header(headers, self._header) or self._trusts(_peer(scope))
-        )
+        headers, peer = scope["headers"], _peer(scope)
+        hops = header(headers, b"x-forwarded-for")
+        # The server itself may have put the forwarded address in the peer's place.
+        return bool(hops) and not (header(headers, self._header) or self._trusts(peer) or peer.encode() in hops)
 
     def _plain(self, value: str) -> str:
         """A credential is the same whatever the case of its scheme and the spaces after it."""

@@ -26,6 +26,7 @@ from recwarden.guard.flags import Flag
 from recwarden.guard.folder import TOKEN
 from recwarden.guard.metrics import OUTCOMES, exposition
 from recwarden.guard.settings import TOKEN_VARIABLE
+from recwarden.guard.workers import TakenError
 
 _MOST_WORKERS = 64
 _SHOWN = 200
@@ -69,7 +70,7 @@ def _listen(guard: Guard) -> tuple[socket.socket, str]:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-    raise RecwardenError(f"the admin port {admin.port} is taken: set admin.port, or set redis if another worker has it")
+    raise TakenError(f"the admin port {admin.port} is taken: set admin.port, or set redis if another worker has it")
 
 
 def _make_app(guard: Guard, token: bytes) -> web.Application:

@@ -23,7 +23,7 @@ from recwarden.guard.flags import Flag, Flags
 from recwarden.guard.folder import Fitted, load_fitted
 from recwarden.guard.intake import Intake
 from recwarden.guard.settings import GuardSettings
-from recwarden.guard.store import Store
+from recwarden.guard.store import ATTEMPTS, Allowance, Store
 from recwarden.wire.base import Question
 
 DAY = 86_400
@@ -32,7 +32,6 @@ BATCH = 256
 MOST_UNEXAMINED = 16
 _TICK_SECONDS = 0.1
 _CHORE_SECONDS = 10
-_ATTEMPTS = 8
 
 
 def fitted_for(folder: Path, settings: GuardSettings) -> Fitted:
@@ -68,25 +67,22 @@ class Guard:
         flag = self.flag_of(account) if self.remedy.detector and self.remedy.response == "block" else None
         return flag.expires - self.clock() if flag else 0
 
-    async def admit(self, account: Account, calls: int) -> float:
-        """Charge `calls` to the account. If they are refused, returns the seconds until it may try again."""
-        if account.tag in self.accounts.exempt:
-            return 0
-        if wait := self.blocked_for(account):
-            return wait
+    def allowance_of(self, account: Account) -> Allowance | None:
         if self.remedy.response == "throttle" and self.flag_of(account):
-            return await self.store.take("throttle", account.tag, calls, self.remedy.throttled_calls, DAY, self.clock())
-        if self.remedy.quota:
-            return await self.store.take("quota", account.tag, calls, self.remedy.quota, self._window, self.clock())
-        return 0
+            return Allowance("throttle", account.tag, self.remedy.throttled_calls, DAY)
+        if self.remedy.quota and account.tag not in self.accounts.exempt:
+            return Allowance("quota", account.tag, self.remedy.quota, self._window)
+        return None
 
-    async def refund(self, account: Account, calls: int) -> None:
-        """For calls that the model did not answer. Or whoever fails to log in as an account could drain it."""
-        await self.admit(account, -calls)
+    async def charge(self, allowance: Allowance | None, calls: int) -> float:
+        """Negative `calls` are a refund. If the calls are refused, returns the seconds until they may be allowed."""
+        return await self.store.take(allowance, calls, self.clock()) if allowance else 0
 
     def record(self, account: Account, question: Question, lists: Sequence[Sequence[str]]) -> None:
         """Take note of answered calls. `lists` are the model's own, from its best item on."""
         self.events.counts["calls"] += len(lists)
+        if len(lists[0]) < self.fitted.screen.features.depth and not question.offset:
+            self.events.warn_seldom("short_list", advice="detection is weaker on lists shorter than `guard fit --k`")
         if account.tag not in self.accounts.exempt and not self.flag_of(account):
             self.events.counts["calls_unexamined"] += self._intake.add(account, question, lists)
 
@@ -140,7 +136,7 @@ class Guard:
         now, watch = self.clock(), self.watch
         if flagged := [tag for tag in labels if self.store.flags.active(tag, now)]:
             calls = calls.take(~np.isin(calls.accounts, flagged))
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             if not len(calls):
                 return
             # Calls whose record another process changed are examined again, but the monitor has had them.
@@ -162,8 +158,6 @@ class Guard:
             if self.store.flags.merge(flag):
                 flags.append(flag)
                 self.events.warn("flagged", **facts, expires=moment(expires), enforced=self.settings.enforce)
-                # Once its flag is gone, the account starts afresh.
-                records["ends"][calls.slots[alarm.row]] = now
             else:
                 self.events.warn_seldom("flag_overflow", **facts)
         for general in found.global_alarms:
@@ -171,7 +165,9 @@ class Guard:
             self.events.warn("global_alarm", reason=general.reason)
         await self.store.publish(flags)
         lost = await self.store.save(calls.distinct, records)
-        return calls.take(lost[calls.slots] & ~np.isin(calls.accounts, [flag.tag for flag in flags]))
+        # Or an account would be flagged again as soon as its flag had gone.
+        await self.store.forget(flagged := np.array([flag.tag for flag in flags], np.int64), now)
+        return calls.take(lost[calls.slots] & ~np.isin(calls.accounts, flagged))
 
     def _open_store(self) -> Store:
         settings, screen = self.settings, self.fitted.screen

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, urlencode
 
 from recwarden.asgi import JSON, App, Message, Receive, RefusalError, Scope, Send, decoded, header, read_body, respond
@@ -10,7 +10,6 @@ from recwarden.errors import RecwardenError
 from recwarden.guard.accounts import Account
 from recwarden.guard.core import Guard
 from recwarden.wire.base import Format, Question, Request
-from recwarden.wire.documents import refuse_twin_keys
 
 _LARGEST_ANSWER = 64 << 20
 _OF_THE_OLD_BODY = {
@@ -34,7 +33,8 @@ class _Tape:
 
     def add(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self.start = message
+            # Outer middleware may change the headers in place, as when it compresses.
+            self.start = {**message, "headers": list(message.get("headers", ()))}
         elif message["type"] in ("http.request", "http.response.body") and len(self._body) <= self._limit:
             self._body += message.get("body", b"")
             self.whole = not message.get("more_body") and len(self._body) <= self._limit
@@ -58,6 +58,7 @@ class _Tape:
 class Exchange:
     guard: Guard
     wire: Format
+    default_k: int | None
     app: App
     scope: Scope
 
@@ -85,51 +86,64 @@ class Exchange:
         except Exception:
             guard.events.warn_seldom("unread")
             return "unread"
-        wait = await guard.admit(account, len(lists))
+        wait = guard.blocked_for(account) or await guard.charge(guard.allowance_of(account), len(lists))
         guard.record(account, question, [[] for _ in lists] if question.offset else lists)
         return "would_refuse" if wait else "served"
 
     async def enforce(self, receive: Receive, send: Send) -> str:
         """Nothing reaches the app or the client unread. Returns the outcome."""
-        try:
-            return await self._enforce(receive, send)
-        except RefusalError as refusal:
-            await refusal.send(send)
-            return {429: "refused", 406: "unread"}.get(refusal.status, "invalid")
-
-    async def _enforce(self, receive: Receive, send: Send) -> str:
         guard = self.guard
-        account = guard.accounts.of(self.scope)
-        _refuse_for(guard.blocked_for(account))
-        question, request = await self._question(receive)
-        calls = len(question.histories)
-        _refuse_for(await guard.admit(account, calls))
-        answer = await self._ask(request, receive)
+        try:
+            account = guard.accounts.of(self.scope)
+            _refuse_for(guard.blocked_for(account))
+            question, request = await self._question(receive)
+            allowance, calls = guard.allowance_of(account), len(question.histories)
+            if allowance and calls > allowance.limit:
+                raise RefusalError(429, "too many requests: send fewer histories in one", [(b"retry-after", b"1")])
+            _refuse_for(await guard.charge(allowance, calls))
+        except RefusalError as refusal:
+            return await _refused(refusal, send)
+        answer, outcome = _Tape(_LARGEST_ANSWER), None
+        unsent: list[Message] = [{"type": "http.request", "body": request.body}]
+
+        async def receive_rewritten() -> Message:
+            return unsent.pop() if unsent else await receive()
+
+        async def keep(message: Message) -> None:
+            """The client is answered as soon as the app has answered, whatever the app goes on to do."""
+            nonlocal outcome
+            answer.add(message)
+            if answer.whole and outcome is None:
+                try:
+                    outcome = await self._answer(account, question, answer, send)
+                except RefusalError as refusal:
+                    outcome = await _refused(refusal, send)
+
+        try:
+            await self.app(self._scope_of(request), receive_rewritten, keep)
+        finally:
+            if not (answer.whole and answer.succeeded):
+                # Or whoever fails to log in as an account could drain it.
+                await guard.charge(allowance, -calls)
+        return outcome or await _refused(RefusalError(502, "the model's answer broke off"), send)
+
+    async def _answer(self, account: Account, question: Question, answer: _Tape, send: Send) -> str:
+        guard, status = self.guard, answer.start["status"]
         if not answer.succeeded:
-            await guard.refund(account, calls)
-            await respond(
-                send,
-                answer.start["status"],
-                answer.raw,
-                _without(answer.start, {b"content-length", b"transfer-encoding"}),
-            )
+            await respond(send, status, answer.raw, _without(answer.start, {b"content-length", b"transfer-encoding"}))
             return "failed"
         try:
             body = answer.body(answer.start)
-            lists = self.wire.read_answer(body, calls)
-        except Exception:
-            guard.events.warn_seldom("unread")
+            lists = self.wire.read_answer(body, len(question.histories))
+            guard.record(account, question, lists)
+            if guard.is_ahead(account):
+                await guard.examine()
+            body = self._served(account, question, lists, body)
+        except Exception as error:
+            guard.events.warn_seldom("unread", cause=type(error).__name__)
             raise RefusalError(406, "the answer to this request is not in a form that can be served") from None
-        guard.record(account, question, lists)
-        if guard.is_ahead(account):
-            await guard.examine()
         _refuse_for(guard.blocked_for(account))
-        await respond(
-            send,
-            answer.start["status"],
-            self._served(account, question, lists, body),
-            _without(answer.start, _OF_THE_OLD_BODY),
-        )
+        await respond(send, status, body, _without(answer.start, _OF_THE_OLD_BODY))
         return "decoyed" if guard.remedy.response == "decoy" and guard.flag_of(account) else "served"
 
     async def _question(self, receive: Receive) -> tuple[Question, Request]:
@@ -138,8 +152,9 @@ class Exchange:
         try:
             async with asyncio.timeout(limits.seconds):
                 request = self._request(await read_body(self.scope, receive, limits.body_bytes))
-            refuse_twin_keys(request.document)
+            wire.refuse_other_cases(request)
             question = self._read(request)
+            question = replace(question, k=self.default_k) if question.k is None and wire.k else question
             if wire.id_type == "integer":
                 # The server would read "007" as an item that the detector does not know.
                 wire.check_ids(set().union(*question.histories) - guard.catalogue.index.keys())
@@ -173,22 +188,11 @@ class Exchange:
             raise RefusalError(400, f"a list ends at item {limits.k:,} at the latest")
         return question
 
-    async def _ask(self, request: Request, receive: Receive) -> _Tape:
+    def _scope_of(self, request: Request) -> Scope:
         headers = [*_without(self.scope, _OF_THE_OLD_REQUEST | {b"inference-header-content-length"}), JSON]
         headers += (b"accept", JSON[1]), (b"content-length", b"%d" % len(request.body))
         query = urlencode(request.query, encoding="latin-1").encode() if request.query else b""
-        answer, unsent = _Tape(_LARGEST_ANSWER), [{"type": "http.request", "body": request.body}]
-
-        async def receive_rewritten() -> Message:
-            return unsent.pop() if unsent else await receive()
-
-        async def keep(message: Message) -> None:
-            answer.add(message)
-
-        await self.app(
-            {**self.scope, "headers": headers, "query_string": query, "extensions": {}}, receive_rewritten, keep
-        )
-        return answer
+        return {**self.scope, "headers": headers, "query_string": query, "extensions": {}}
 
     def _served(self, account: Account, question: Question, lists: list[list[str]], body: bytes) -> bytes:
         start, k = question.offset, question.k
@@ -201,6 +205,11 @@ class Exchange:
 
 def _without(message: Message, names: set[bytes]) -> list[tuple[bytes, bytes]]:
     return [(name, value) for name, value in message.get("headers", ()) if name.lower() not in names]
+
+
+async def _refused(refusal: RefusalError, send: Send) -> str:
+    await refusal.send(send)
+    return {429: "refused", 406: "unread", 502: "failed"}.get(refusal.status, "invalid")
 
 
 def _refuse_for(seconds: float) -> None:

@@ -1,5 +1,6 @@
 """Flagged accounts. Every process holds all of them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ class Flags:
     def __init__(self, most: int) -> None:
         self._most = most
         self._flags: dict[int, Flag] = {}
+        self._sizes: Counter[bool] = Counter()
 
     def __iter__(self) -> Iterator[Flag]:
         return iter(list(self._flags.values()))
@@ -36,11 +38,17 @@ class Flags:
         return [flag for flag in self._flags.values() if not flag.cleared and flag.expires > now]
 
     def merge(self, flag: Flag) -> bool:
-        """Returns whether it was taken."""
-        known = self._flags.get(flag.tag)
-        if taken := known.changed < flag.changed if known else len(self._flags) < self._most:
-            self._flags[flag.tag] = flag
-        return taken
+        """Returns whether it was taken. Cleared flags have as much room again, so clearing makes room."""
+        if (known := self._flags.get(flag.tag)) and known.changed >= flag.changed:
+            return False
+        if not known and self._sizes[flag.cleared] >= self._most:
+            return False
+        if known:
+            self._sizes[known.cleared] -= 1
+        self._sizes[flag.cleared] += 1
+        self._flags[flag.tag] = flag
+        return True
 
     def drop_expired(self, now: float) -> None:
         self._flags = {tag: flag for tag, flag in self._flags.items() if flag.expires > now}
+        self._sizes = Counter(flag.cleared for flag in self._flags.values())

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice, repeat
+from itertools import islice
 
 import numpy as np
 
@@ -39,8 +39,9 @@ class Intake:
             # An item that is new since the fit is passed over, so that it is neither a sign nor a way to hide.
             recent = list(islice((item for item in map(find, reversed(history)) if item is not None), RECENT))
             self._recent += recent + [MISSING] * (RECENT - len(recent))
-            self._lists += map(find, ranked[:depth], repeat(MISSING))
-            self._lists += [MISSING] * (depth - len(ranked))
+            known = [item for item in map(find, ranked[:depth]) if item is not None]
+            # A full list must not look like a short one for its new items.
+            self._lists += known + (known[-1:] if known and len(ranked) >= depth else [MISSING]) * (depth - len(known))
         return 0
 
     def take(self) -> tuple[Calls, dict[int, str]]:

@@ -24,6 +24,7 @@ _COUNTS = {
     "flag_overflow": "Alarms that raised no flag, because the cap on flags was reached",
     "global_alarm": "Alarms of the global monitor",
     "detector_error": "Batches on which detection failed",
+    "short_list": "Answers whose list was shorter than those of the fit",
     "store_down": "Times that the shared store was lost",
     "untrusted_proxy": "Requests that were forwarded by a proxy that is not trusted",
 }

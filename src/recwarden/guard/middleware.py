@@ -15,7 +15,10 @@ from recwarden.guard.events import logger
 from recwarden.guard.exchange import Exchange
 from recwarden.guard.routes import Routes
 from recwarden.guard.settings import read_settings
-from recwarden.guard.workers import alone_among_workers
+from recwarden.guard.workers import TakenError, alone_among_workers
+
+_START_ATTEMPTS = 10
+"""When a server reloads, the old worker holds the admin port and the lock for a moment."""
 
 
 class GuardMiddleware:
@@ -42,8 +45,10 @@ class GuardMiddleware:
         guard = self.guard
         if self._ticking is None or self._ticking.done():
             await self._start_late()
-        if (wire := self._routes.format_of(scope)) is None or _is_preflight(scope):
+        if (route := self._routes.find(scope)) is None:
             return await self.app(scope, receive, send)
+        if _is_preflight(scope):
+            return await self.app(scope, _no_body if guard.settings.enforce else receive, send)
         if scope["type"] != "http":
             guard.events.requests["unread"] += 1
             return await (
@@ -53,7 +58,7 @@ class GuardMiddleware:
             guard.events.warn_seldom(
                 "untrusted_proxy", advice="all its clients count as one: see accounts.trusted_proxies"
             )
-        exchange = Exchange(guard, wire, self.app, scope)
+        exchange = Exchange(guard, *route, self.app, scope)
         outcome = await (exchange.enforce if guard.settings.enforce else exchange.observe)(receive, send)
         guard.events.requests[outcome] += 1
         await guard.catch_up()
@@ -98,11 +103,15 @@ class GuardMiddleware:
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The app's own events pass through. For an app that has none, the guard answers them."""
         first = await receive()
-        try:
-            await self.start()
-        except (RecwardenError, OSError) as error:
-            await self.stop()
-            return await send({"type": "lifespan.startup.failed", "message": str(error)})
+        for left in reversed(range(_START_ATTEMPTS)):
+            try:
+                await self.start()
+                break
+            except (RecwardenError, OSError) as error:
+                await self.stop()
+                if not (left and isinstance(error, TakenError)):
+                    return await send({"type": "lifespan.startup.failed", "message": str(error)})
+                await asyncio.sleep(0.5)
         unsent, answered = [first], []
 
         async def receive_again() -> Message:
@@ -131,6 +140,11 @@ async def _unless_unsupported(run: Callable[[], Awaitable[None]], answered: list
     except Exception:
         if answered:
             raise
+
+
+async def _no_body() -> Message:
+    await asyncio.sleep(0)
+    return {"type": "http.request"}
 
 
 def _is_preflight(scope: Scope) -> bool:

@@ -77,9 +77,7 @@ class Proxy:
 
         hops = [header(scope["headers"], b"x-forwarded-for"), (scope.get("client") or [""])[0].encode()]
         # The guard has named the account by these headers, so the client's `Connection` header may remove none.
-        kept = [
-            pair for pair in scope["headers"] if pair[0] not in _HOP_BY_HOP | {b"host", b"expect", b"x-forwarded-for"}
-        ]
+        kept = [pair for pair in scope["headers"] if pair[0] not in _HOP_BY_HOP | {b"expect", b"x-forwarded-for"}]
         kept.append((b"x-forwarded-for", b", ".join(filter(None, hops))))
         try:
             origin, query = self._origin, scope["query_string"].decode("latin-1")

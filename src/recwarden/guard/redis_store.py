@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from recwarden.errors import RecwardenError
 from recwarden.guard.events import Events
 from recwarden.guard.flags import Flag, Flags
 from recwarden.guard.settings import GuardSettings
-from recwarden.guard.store import Store
+from recwarden.guard.store import Allowance, Store
 
 try:
     from redis.asyncio import BlockingConnectionPool, Redis
@@ -25,6 +26,9 @@ except ImportError:
 
 _PATIENCE = 1.0
 _RETRY_SECONDS = 1.0
+_EPOCH_SECONDS = 86_400
+_FEW_CALLS, _BRIEF_SECONDS = 3, 86_400
+"""The record of an account that has hardly called is kept a day, so that a flood of accounts soon drains."""
 _CONNECTIONS = 64
 _FLAGS_AT_ONCE = 1000
 _FLAG = TypeAdapter(Flag)
@@ -34,7 +38,7 @@ _SAVE = """
 local lost = {}
 for i, key in ipairs(KEYS) do
     local found = redis.call('GETRANGE', key, 0, 7)
-    if found == '' or found == ARGV[3 * i - 2] then
+    if found == '' or struct.unpack('<i8', found) <= tonumber(ARGV[3 * i - 2]) then
         redis.call('SET', key, ARGV[3 * i - 1], 'PX', ARGV[3 * i])
     else
         lost[#lost + 1] = i - 1
@@ -42,13 +46,13 @@ for i, key in ipairs(KEYS) do
 end
 return lost
 """
-# ARGV: calls, limit, the count that the process last knew, and the milliseconds left of its window.
+# ARGV: calls, limit, the count that the process last knew, the milliseconds left of its window, and unshared calls.
 _TAKE = """
-redis.call('SET', KEYS[1], ARGV[3], 'PX', ARGV[4], 'NX')
-local count = tonumber(redis.call('GET', KEYS[1]))
+local fresh = redis.call('SET', KEYS[1], ARGV[3], 'PX', ARGV[4], 'NX')
+local count = redis.call('INCRBY', KEYS[1], fresh and 0 or ARGV[5])
 local allowed = count + ARGV[1] <= tonumber(ARGV[2])
 if allowed then
-    count = redis.call('INCRBY', KEYS[1], math.max(ARGV[1], -count))
+    count = redis.call('INCRBY', KEYS[1], math.max(ARGV[1], 0 - count))
 end
 return {allowed and 1 or 0, count, redis.call('PTTL', KEYS[1])}
 """
@@ -73,6 +77,8 @@ class RedisStore(Store):
         self._stream, self._position = f"{self._prefix}:flags", b"0"
         self._epoch: bytes | None = None
         """Names the data in Redis. It changes when they are lost."""
+        self._unshared: Counter[Allowance] = Counter()
+        """Calls that were counted while Redis was away."""
         self._retry_at = 0.0
         self._syncing = asyncio.Lock()
 
@@ -80,28 +86,35 @@ class RedisStore(Store):
         records = self._held(tags)
         found = await self._try(lambda: self._redis.mget(self._keys(tags))) or []
         rows = [row for row, value in enumerate(found) if value and len(value) == self._record.itemsize]
-        records[rows] = np.frombuffer(b"".join(found[row] for row in rows), self._record)
+        shared = np.frombuffer(b"".join(found[row] for row in rows), self._record)
+        # The local copy is ahead if it was saved while Redis was away.
+        newer = shared["version"] >= records["version"][rows]
+        records[np.array(rows, int)[newer]] = shared[newer]
         return self._renewed(records, now)
 
     async def save(self, tags: Ints, records: States) -> Bools:
-        before, now = records["version"].copy(), time.time()
+        before, now = records["version"].tolist(), time.time()
         records["version"] += 1
-        lifetimes = np.maximum(1000 * (records["ends"] - now), 1).astype(int).tolist()
-        arguments = [
-            part for row, ms in enumerate(lifetimes) for part in (before[row].tobytes(), records[row].tobytes(), ms)
-        ]
+        seconds = np.where(records["calls"] < _FEW_CALLS, _BRIEF_SECONDS, np.inf).clip(max=records["ends"] - now)
+        lifetimes = np.maximum(1000 * seconds, 1).astype(int).tolist()
+        arguments = [part for row, ms in enumerate(lifetimes) for part in (before[row], records[row].tobytes(), ms)]
         lost = np.zeros(len(tags), bool)
         lost[await self._try(lambda: self._save(self._keys(tags), arguments)) or []] = True
         self._hold(tags[~lost], records[~lost])
         return lost
 
-    async def take(self, kind: str, tag: int, calls: int, limit: int, seconds: float, now: float) -> float:
-        known, ends = self._count(kind, tag, seconds, now)
-        arguments = calls, limit, known, int(1000 * (ends - now)) + 1
-        if (reply := await self._try(lambda: self._take([f"{self._prefix}:{kind}:{tag:x}"], arguments))) is None:
-            return await super().take(kind, tag, calls, limit, seconds, now)
+    async def take(self, allowance: Allowance, calls: int, now: float) -> float:
+        known, ends = self._count(allowance, now)
+        unshared = self._unshared.pop(allowance, 0)
+        arguments = calls, allowance.limit, known, int(1000 * (ends - now)) + 1, min(max(unshared, 0), known)
+        key = f"{self._prefix}:{allowance.kind}:{allowance.tag:x}"
+        if (reply := await self._try(lambda: self._take([key], arguments))) is None:
+            wait = await super().take(allowance, calls, now)
+            if len(self._unshared) < self._most:
+                self._unshared[allowance] += unshared + calls * (not wait)
+            return wait
         allowed, count, left = reply
-        self._set_count(kind, tag, count, now + left / 1000)
+        self._set_count(allowance, count, now + left / 1000)
         return 0 if allowed else max(float(left), 1) / 1000
 
     async def publish(self, flags: list[Flag]) -> None:
@@ -143,7 +156,7 @@ class RedisStore(Store):
 
     async def _read(self) -> tuple[bytes, list[tuple[bytes, dict[bytes, bytes]]]]:
         key, pipeline = f"{self._prefix}:epoch", self._redis.pipeline(transaction=False)
-        pipeline.set(key, secrets.token_hex(8), nx=True).get(key)
+        pipeline.set(key, secrets.token_hex(8), nx=True, ex=_EPOCH_SECONDS).get(key)
         _, epoch, entries = await pipeline.xrange(self._stream, b"(" + self._position, count=_FLAGS_AT_ONCE).execute()
         return epoch, entries
 

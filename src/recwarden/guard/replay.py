@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -58,8 +59,8 @@ def read_requests(path: Path, routes: Routes) -> Iterator[Recorded]:
                     raise RecwardenError(
                         f"{path}, line {number}: {error}. Each line is one JSON object, in UTF-8"
                     ) from None
-        except EOFError:
-            raise RecwardenError(f"{path} is cut short") from None
+        except (EOFError, zlib.error):
+            raise RecwardenError(f"{path} is damaged or cut short") from None
 
 
 def _record(line: Any, routes: Routes) -> Recorded | None:
@@ -77,12 +78,18 @@ def _record(line: Any, routes: Routes) -> Recorded | None:
         answer = None if line.get("items") is None else {"items": [line["items"]]}
     elif "request" in line and isinstance(line.get("path"), str):
         path, _, query = line["path"].partition("?")
-        if (found := routes.format_of({"path": path})) is None or not str(line.get("status", 200)).startswith("2"):
+        if (found := routes.find({"path": path})) is None or not str(line.get("status", 200)).startswith("2"):
             return None
-        wire, request, answer = found, Request(_body(line["request"]), tuple(parse_qsl(query))), line.get("response")
+        wire, request, answer = (
+            found.wire,
+            Request(_body(line["request"]), tuple(parse_qsl(query))),
+            line.get("response"),
+        )
     else:
         raise RecwardenError("it needs a `history`, or a `path` and a `request`")
     question = wire.read_request(request)
+    if not question.histories:
+        return None
     lists = None if answer is None else wire.read_answer(_body(answer), len(question.histories))
     return Recorded(str(account), time, question, [[] for _ in lists] if lists and question.offset else lists)
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from recwarden.asgi import Scope
@@ -28,22 +29,30 @@ def spellings(path: str) -> set[str]:
         text = _ORIGIN.sub("", decoded.casefold().replace("\\", "/"))
         for cut in {text, re.split(r"[?#\0]", text)[0]}:
             segments = [segment.partition(";")[0].strip() for segment in cut.split("/")]
+            # `..` may or may not count an empty segment as a step.
+            kept = posixpath.normpath("/" + "/".join(segment or "\0" for segment in segments[1:])).replace("/\0", "")
             joined = "/" + "/".join(filter(None, segments))
-            found |= {joined, normal := posixpath.normpath(joined), posixpath.splitext(normal)[0].rstrip(".")}
+            normal = posixpath.normpath(joined)
+            found |= {joined, kept, unquote(normal), normal, posixpath.splitext(normal)[0].rstrip(".")}
     return found
+
+
+class Guarded(NamedTuple):
+    wire: Format
+    default_k: int | None
 
 
 class Routes:
     def __init__(self, routes: Sequence[Route]) -> None:
-        self._routes = [(_pattern(route.path), make_format(route.preset, route.format)) for route in routes]
+        self._routes = [(_pattern(r.path), Guarded(make_format(r.preset, r.format), r.default_k)) for r in routes]
 
-    def format_of(self, scope: Scope) -> Format | None:
-        """None if the route is not guarded."""
+    def find(self, scope: Scope) -> Guarded | None:
         path, root = scope["path"], scope.get("root_path")
-        candidates = spellings(path) | spellings(path.removeprefix(root)) if root else spellings(path)
-        for pattern, wire in self._routes:
+        raw = (scope.get("raw_path") or b"").decode("latin-1") or path
+        candidates = set().union(*map(spellings, {path, raw, path.removeprefix(root or "")}))
+        for pattern, route in self._routes:
             if any(map(pattern.match, candidates)):
-                return wire
+                return route
         return None
 
 

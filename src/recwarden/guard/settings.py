@@ -13,6 +13,7 @@ from recwarden.guard.folder import KEY, SETTINGS
 from recwarden.settings import Settings, merged
 from recwarden.wire.base import MAX_BATCH
 
+FLAG_DAYS = 7
 REDIS_VARIABLE, TOKEN_VARIABLE = "RECWARDEN_REDIS", "RECWARDEN_ADMIN_TOKEN"
 
 
@@ -21,6 +22,8 @@ class Route(Settings):
     """`*` stands for any text."""
     preset: str = "json"
     format: dict[str, Any] = Field(default_factory=dict)
+    default_k: PositiveInt | None = None
+    """The length that the server gives a client who names none. With it, the guard can ask for more on their behalf."""
 
 
 class AccountSettings(Settings):
@@ -57,7 +60,7 @@ class GuardSettings(Settings):
     key_file: Path
     window_days: PositiveFloat = Field(30, le=3650)
     """An account's record and quota start afresh after this long."""
-    flag_days: PositiveFloat = Field(7, le=3650)
+    flag_days: PositiveFloat = Field(FLAG_DAYS, le=3650)
     redis: SecretStr | None = None
     redis_prefix: str = "recwarden"
     routes: tuple[Route, ...] = Field(

@@ -1,12 +1,25 @@
 """What the guard remembers of accounts, in this process's memory."""
 
 from collections import OrderedDict
+from typing import NamedTuple
 
 import numpy as np
 
 from recwarden.data.histories import Ints
 from recwarden.detection.evidence import Bools, States
 from recwarden.guard.flags import Flag, Flags
+
+ATTEMPTS = 8
+"""At saving a record that other processes change too."""
+
+
+class Allowance(NamedTuple):
+    """So many calls for one account in so many seconds."""
+
+    kind: str
+    tag: int
+    limit: int
+    seconds: float
 
 
 class Store:
@@ -22,7 +35,7 @@ class Store:
         self._records = np.zeros(most + 1, self._record)
         """The last stays blank, for accounts that are not held."""
         self._slots: OrderedDict[int, int] = OrderedDict()
-        self._counts: OrderedDict[tuple[str, int], tuple[int, float]] = OrderedDict()
+        self._counts: OrderedDict[Allowance, tuple[int, float]] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -36,12 +49,20 @@ class Store:
         self._hold(tags, records)
         return np.zeros(len(tags), bool)
 
-    async def take(self, kind: str, tag: int, calls: int, limit: int, seconds: float, now: float) -> float:
-        """Count `calls`, or give them back if negative. If that would pass `limit`, returns the seconds to wait."""
-        count, ends = self._count(kind, tag, seconds, now)
-        allowed = count + calls <= limit
-        self._set_count(kind, tag, max(count + calls, 0) if allowed else count, ends)
+    async def take(self, allowance: Allowance, calls: int, now: float) -> float:
+        """Count `calls`, or give them back if negative. If that would pass the limit, returns the seconds to wait."""
+        count, ends = self._count(allowance, now)
+        allowed = count + calls <= allowance.limit
+        self._set_count(allowance, max(count + calls, 0) if allowed else count, ends)
         return 0 if allowed else ends - now
+
+    async def forget(self, tags: Ints, now: float) -> None:
+        """These accounts start afresh."""
+        for _ in range(ATTEMPTS):
+            if len(tags):
+                records = await self.load(tags, now)
+                records["ends"] = 0
+                tags = tags[await self.save(tags, self._renewed(records, now))]
 
     async def publish(self, flags: list[Flag]) -> None:
         """Tell the other processes of flags that `self.flags` has taken."""
@@ -71,12 +92,12 @@ class Store:
         whole = np.dtype((np.void, self._record.itemsize))
         self._records.view(whole)[places] = records.view(whole)
 
-    def _count(self, kind: str, tag: int, seconds: float, now: float) -> tuple[int, float]:
-        count, ends = self._counts.get((kind, tag), (0, 0))
-        return (count, ends) if ends > now else (0, now + seconds)
+    def _count(self, allowance: Allowance, now: float) -> tuple[int, float]:
+        count, ends = self._counts.get(allowance, (0, 0))
+        return (count, ends) if ends > now else (0, now + allowance.seconds)
 
-    def _set_count(self, kind: str, tag: int, count: int, ends: float) -> None:
-        self._counts[kind, tag] = count, ends
-        self._counts.move_to_end((kind, tag))
+    def _set_count(self, allowance: Allowance, count: int, ends: float) -> None:
+        self._counts[allowance] = count, ends
+        self._counts.move_to_end(allowance)
         if len(self._counts) > self._most:
             self._counts.popitem(last=False)

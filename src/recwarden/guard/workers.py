@@ -19,6 +19,10 @@ from recwarden.files import digest
 UNSHARED = "several workers need a shared store, or each would see only a part of an account: set redis"
 
 
+class TakenError(RecwardenError):
+    """Another process holds what this one needs."""
+
+
 @contextmanager
 def alone_among_workers(folder: Path) -> Iterator[None]:
     """Refuse to start beside another worker with this guard folder. A server's workers have one parent process."""
@@ -27,7 +31,7 @@ def alone_among_workers(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise RecwardenError(UNSHARED) from None
+        raise TakenError(UNSHARED) from None
     except OSError:
         yield  # With nowhere to write, the admin port's being taken still shows a second worker.
         return

@@ -29,7 +29,6 @@ _LEAKED = 0.1
 _MOST_CALLS_OF_A_FAMILY = 30_000
 _MORE_CALLS = {"blend": 3, "blend-unleaked": 1.5, "splice": 2}
 """Subtle attacks take more examples to learn."""
-_ACCOUNTS_FOR_A_RELAY = 1000
 _RELAYS_IN_TRAINING = 0.02
 _RELAYED_CALLS = 300
 
@@ -60,13 +59,9 @@ class Simulation:
         return self._honest(self._calls_of(self.users.calibration), "calibration")
 
     @cached_property
-    def test_calls(self) -> Calls:
-        """One account for each test user, with a call for each event."""
-        return self._calls_of(self.users.test)
-
-    @cached_property
     def test(self) -> Evidence:
-        return self._honest(self.test_calls, "test")
+        """With one relay. Calibration has none: by volume a relay outdoes any attacker, so its owner exempts it."""
+        return self._honest(self._calls_of(self.users.test), "test", relays=1)
 
     @cached_property
     def lessons(self) -> Lessons:
@@ -143,6 +138,5 @@ class Simulation:
         blind = replace(blind, accounts=blind.accounts + hostile["blend"].distinct[-1] + 1)
         return hostile | {"blend": Calls.concatenate([hostile["blend"], blind])}
 
-    def _honest(self, calls: Calls, purpose: str) -> Evidence:
-        relays = -(-len(calls.distinct) // _ACCOUNTS_FOR_A_RELAY)
+    def _honest(self, calls: Calls, purpose: str, relays: int = 0) -> Evidence:
         return self.features.describe_anew(in_honest_manner(calls, relays, stream(self.seed, "manner", purpose)))

@@ -28,6 +28,7 @@ class FalseAlarms:
     flagged: int
     accounts: int
     relay_flagged: bool
+    """The relay is apart from the rate."""
 
     @classmethod
     def of(cls, screen: Screen, honest: Evidence, horizon: int, quota: int | None = None) -> Self:
@@ -35,7 +36,8 @@ class FalseAlarms:
         honest = honest.take(honest.numbers < horizon).all_suspect()
         flagged = np.isfinite(screen.calls_to_alarm(honest))
         flagged |= np.diff(honest.offsets) > (quota or math.inf)
-        return cls(int(flagged.sum()), len(flagged), bool(flagged[honest.distinct <= RELAY].any()))
+        users = flagged[honest.distinct > RELAY]
+        return cls(int(users.sum()), len(users), bool(flagged[honest.distinct <= RELAY].any()))
 
     @property
     def rate(self) -> float:

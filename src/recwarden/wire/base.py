@@ -10,11 +10,12 @@ from pydantic import Field, JsonValue, model_validator
 
 from recwarden.errors import RecwardenError
 from recwarden.settings import Settings
-from recwarden.wire.documents import WireError, dump, load, parse_path
+from recwarden.wire.documents import WireError, dump, keys_of, load, parse_path
 
 Lists = Sequence[Sequence[str]]
 Query = tuple[tuple[str, str], ...]
 
+_MOST_LEVELS = 5
 MAX_BATCH = 4096
 """The most histories that one request may hold."""
 
@@ -105,6 +106,13 @@ class Format(Settings, ABC):
             self._read_number(document, request.query, self.k),
             self._read_number(document, request.query, self.offset) or 0,
         )
+
+    def refuse_other_cases(self, request: Request) -> None:
+        """Some servers match names whatever their case, and would read another history or length than this does."""
+        ours = {field.lstrip("?").rpartition(".")[2] for field in (self.k, self.offset) if field}
+        for names in (*keys_of(request.document), {name for name, _ in request.query}):
+            if len(set(map(str.casefold, spellings := ours.union(names)))) < len(spellings):
+                raise WireError("a name differs from another, or from the expected one, only in case")
 
     def rewrite_request(self, request: Request, k: int | None) -> Request:
         """The same request, but for the best `k` items, with none skipped. Without `k` its length stays.
@@ -203,7 +211,7 @@ class Format(Settings, ABC):
     def _find_numbers(self, document: Any, query: Query, field: str) -> list[Any]:
         if field.startswith("?"):
             return [int(value) if _is_integer(value) else value for name, value in query if name == field[1:]]
-        return list(leaves(parse_path(field).get(document, required=False)))
+        return leaves(parse_path(field).get(document, required=False))
 
     def _read_number(self, document: Any, query: Query, field: str) -> int | None:
         numbers = [n for n in self._find_numbers(document, query, field) if n is not None] if field else []
@@ -212,12 +220,14 @@ class Format(Settings, ABC):
         return max(numbers, default=None)
 
 
-def leaves(nested: Any) -> Iterator[Any]:
-    if isinstance(nested, list):
-        for element in nested:
-            yield from leaves(element)
-    else:
-        yield nested
+def leaves(nested: Any) -> list[Any]:
+    """The values of evenly nested lists, in order. Each level costs one pass over what is left."""
+    values = [nested]
+    for _ in range(_MOST_LEVELS):
+        if list not in set(map(type, values)):
+            return values
+        values = [inner for value in values for inner in (value if type(value) is list else (value,))]
+    raise WireError(f"lists are nested at most {_MOST_LEVELS - 1} deep here")
 
 
 def by_item(row: list[Any], sources: list[int | None], new: Any = None) -> list[Any]:

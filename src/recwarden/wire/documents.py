@@ -1,6 +1,7 @@
 """JSON documents, and paths to the fields in them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, repeat
@@ -28,16 +29,15 @@ def load(body: bytes) -> Any:
         raise WireError(f"the body is not JSON ({error})") from None
 
 
-def refuse_twin_keys(document: Any) -> None:
-    """Some servers match keys whatever their case, so two that differ only in case could show them another history."""
+def keys_of(document: Any) -> list[Iterable[str]]:
+    """The keys of each object in a document."""
     nodes = [document]
     for node in nodes:
         if type(node) is dict:
-            if len(set(map(str.casefold, node))) < len(node):
-                raise WireError("two keys of one object differ only in case")
             nodes += node.values()
         elif type(node) is list and not {dict, list}.isdisjoint(map(type, node)):
             nodes += node
+    return [node for node in nodes if type(node) is dict]
 
 
 def dump(document: Any) -> bytes:

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -80,12 +81,35 @@ class FieldFormat(Format):
         return self._get_rows(document, parse_path(self.answer))
 
     def _holds_more_than_ids(self, document: Any) -> bool:
-        return bool(self.scores or self.beside or not self.answer.endswith(EACH))
+        return not self.answer.endswith(EACH) or bool(self.scores or self.beside or self._beside_ids(document))
+
+    def _beside_ids(self, document: Any) -> list[FieldPath]:
+        """The paths to other values that lie in as many arrays as the ids do, or in more."""
+        answer = parse_path(self.answer)
+        return [
+            path
+            for steps in _first_fields(document)
+            if (path := FieldPath(steps)).depth >= answer.depth and path != answer
+        ]
 
     def _rearrange(self, document: Any, sources: list[list[int | None]]) -> Any:
-        moves: list[tuple[FieldPath, Any]] = [(parse_path(p).elements, by_item) for p in (self.answer, *self.beside)]
-        if self.scores:
-            moves.append((parse_path(self.scores), by_rank))
+        """Arrays as long as the lists move too, declared or not: left whole, they would give the former list away."""
+        lengths = list(map(len, self._get_lists(document, len(sources))))
+        arrays = dict.fromkeys(parse_path(path).elements for path in (self.answer, *self.beside))
+        scores = dict.fromkeys([parse_path(self.scores)] if self.scores else [])
+        for path in self._beside_ids(document):
+            array = path
+            while array.elements.depth > parse_path(self.answer).depth:
+                array = FieldPath(array.elements.steps[:-1])
+            with suppress(WireError):
+                if list(map(len, self._get_rows(document, array.elements))) == lengths:
+                    arrays[array.elements] = None
+                    if path == array and look_like_scores(str(path), self._get_rows(document, path)[0], lengths[0]):
+                        scores[path] = None
+        moves: list[tuple[FieldPath, Any]] = [
+            *((path, by_item) for path in arrays),
+            *((path, by_rank) for path in scores),
+        ]
         rearranged = document
         for path, move in moves:
             rows = self._get_rows(document, path, required=False)
@@ -119,6 +143,17 @@ def read_time(value: Any) -> float:
         return float(value)
     except (ValueError, TypeError, OverflowError):
         raise WireError("an event's time must be a number or an ISO 8601 date") from None
+
+
+def _first_fields(node: Any, steps: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The steps to each plain value, going only through the first element of an array that holds anything."""
+    if isinstance(node, dict):
+        for key, child in node.items():
+            yield from _first_fields(child, (*steps, key))
+    elif not isinstance(node, list):
+        yield steps
+    elif node:
+        yield from _first_fields(next(filter(None, node), node[0]), (*steps, EACH))
 
 
 def _fields(node: Any, steps: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

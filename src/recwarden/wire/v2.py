@@ -26,7 +26,7 @@ class V2Format(Format):
         document = load(body)
         length = len(self._rows_for(document, calls)[0])
         return any(
-            name == self.scores or look_like_scores(name, list(leaves(tensor.get("data"))), length)
+            name == self.scores or look_like_scores(name, leaves(tensor.get("data")), length)
             for name, tensor in _tensors(document, "outputs").items()
             if name != self.answer
         )
@@ -79,13 +79,14 @@ class V2Format(Format):
         if not _names_a_tensor(field):
             return super()._put_number(document, query, field, number)
         # One row for each history, because servers that batch requests join every input along its first axis.
-        count = len(_rows(_tensors(document, "inputs").get(field) or _named(document, "inputs", self.history)))
+        given = _tensors(document, "inputs").get(field)
+        count = sum(map(len, _rows(given))) if given else len(self._get_histories(document))
         return _with_rows(document, "inputs", field, self.integer_type, [[number]] * count), query
 
     def _find_numbers(self, document: Any, query: Query, field: str) -> list[Any]:
         if not _names_a_tensor(field):
             return super()._find_numbers(document, query, field)
-        return list(leaves(_tensors(document, "inputs").get(field, {}).get("data")))
+        return leaves(_tensors(document, "inputs").get(field, {}).get("data"))
 
 
 def _names_a_tensor(field: str) -> bool:
@@ -113,7 +114,7 @@ def _rows(tensor: Tensor, *, single: bool = False) -> list[list[Any]]:
         raise WireError(f"the tensor {name!r} has no JSON data; binary tensors are not supported")
     if not isinstance(shape, list) or len(shape) > 3 or not all(type(size) is int and size >= 0 for size in shape):
         raise WireError(f"the tensor {name!r} needs a shape such as [histories, items]")
-    flat = list(leaves(data)) if data and isinstance(data[0], list) else data
+    flat = leaves(data) if data and isinstance(data[0], list) else data
     if prod(shape) != len(flat):
         raise WireError(f"the shape of the tensor {name!r} does not fit its {len(flat)} values")
     if len(shape) < 2 or (single and shape[1:] == [1]):
