@@ -20,7 +20,7 @@ def serve(remedy, ranked=RANKED, k=100, key=KEY, history=("a",)):
 
 def test_the_watermark_is_the_stated_sort():
     expected = sorted(
-        RANKED[:150], key=lambda item: math.log(RANKED.index(item) + 3) - 0.1 * KEY.normal("watermark", item)
+        RANKED[:150], key=lambda item: math.log(RANKED.index(item) + 3) - 0.09 * KEY.normal("watermark", item)
     )
     assert serve("watermark") == expected[:100] != RANKED[:100]
 

@@ -18,7 +18,7 @@ from recwarden.targets.spec import open_target
 from recwarden.targets.transcript import Transcript
 
 PROBES = 100
-PROBE_LENGTH = 8
+PROBE_LENGTH = 30
 _MOST_PROBES = 100_000
 
 

@@ -58,7 +58,7 @@ class Noise(Nudging):
 class Watermark(Nudging):
     """Each item has one nudge in every list, so a copy learns it."""
 
-    default = 0.1
+    default = 0.09
 
     @cached_property
     def _mark(self) -> Callable[[str], float]:
