@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recwarden.auditing.pipeline import audit
     from recwarden.auditing.watermark import verify_watermark
+    from recwarden.classifiers.guarded import GuardedClassifier
     from recwarden.data.reading import read_log
     from recwarden.errors import RecwardenError
     from recwarden.guard.middleware import GuardMiddleware
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that reading a log or printing help does not pay for torch.
 _HOMES = {
     "GuardMiddleware": "recwarden.guard.middleware",
+    "GuardedClassifier": "recwarden.classifiers.guarded",
     "RecwardenError": "recwarden.errors",
     "audit": "recwarden.auditing.pipeline",
     "fit_guard": "recwarden.simulation.guarding",
@@ -28,6 +30,7 @@ _HOMES = {
 }
 __all__ = [
     "GuardMiddleware",
+    "GuardedClassifier",
     "RecwardenError",
     "audit",
     "fit_guard",

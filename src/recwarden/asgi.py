@@ -39,7 +39,11 @@ async def respond(send: Send, status: int, body: bytes, headers: Headers = (JSON
 
 def header(headers: Headers, name: bytes) -> bytes:
     """All its values, joined by commas. `name` is in lower case."""
-    return b",".join([value for key, value in headers if key.lower() == name])
+    found = b""
+    for key, value in headers:
+        if len(key) == len(name) and key.lower() == name:
+            found += b"," + value if found else value
+    return found
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
@@ -47,16 +51,16 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
     declared = header(scope["headers"], b"content-length")
     if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
         raise _too_large(limit)
-    body = bytearray()
+    parts, size = [], 0
     while True:
         message = await receive()
         if message["type"] != "http.request":
             raise RefusalError(400, "the body was cut short")
-        body += message.get("body", b"")
-        if len(body) > limit:
+        parts.append(message.get("body", b""))
+        if (size := size + len(parts[-1])) > limit:
             raise _too_large(limit)
         if not message.get("more_body"):
-            return decoded(bytes(body), scope["headers"], limit)
+            return decoded(b"".join(parts), scope["headers"], limit)
 
 
 def decoded(body: bytes, headers: Headers, limit: int) -> bytes:

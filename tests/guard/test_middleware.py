@@ -198,7 +198,7 @@ def test_an_answer_that_cannot_be_read_is_withheld(guarded):
 
 def test_traffic_flows_when_the_detector_fails(guarded, junk, monkeypatch):
     front = guarded(enforce=True)
-    monkeypatch.setattr(type(front.guard.fitted.screen), "observe", lambda *_: 1 / 0)
+    monkeypatch.setattr(type(front.guard.fitted.screen), "in_stages", lambda *_: 1 / 0)
     assert set(front.walk("thief", junk[:40])) == {200}
     assert front.metric("detector_error_total") > 0
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from recwarden import RecwardenError
+from recwarden.classifiers.images import FASHION_MNIST
 from recwarden.studies.study import plan, read_study
 from recwarden.studies.tables import read_published
 
@@ -60,6 +61,9 @@ def test_the_studies_in_the_repository_are_valid(path, tmp_path, monkeypatch):
     monkeypatch.setenv("RECWARDEN_DATA", str(tmp_path))
     for name in ("ml-1m", "steam", "steam-subset", "beauty"):
         (tmp_path / f"{name}.seq").write_text(f"{name} a b c\n")
+    (tmp_path / "mnist-5k.npz").touch()
+    if path.name == "seinspect.toml" and not FASHION_MNIST.exists():
+        pytest.skip("needs Debian's dataset-fashion-mnist")
     for reduced in {False, path.parent.name == "few-shot"}:
         described = read_study(path, reduced=reduced)
         jobs = plan(described, path.parent)

@@ -135,7 +135,7 @@ def test_rewriting_moves_an_items_fields_with_it_and_leaves_scores_by_rank():
         "recs": [{"id": "a", "p": 0.9, "title": "A"}, {"id": "b", "p": 0.5, "title": "B"}, {"id": "c", "p": 0.1}],
         "prices": [10, 20, 30],
     }
-    assert json.loads(shop.rewrite_answer(body(answer), [["b", "new"]])) == {
+    assert json.loads(shop.rewrite_answer(answer, [["b", "new"]])) == {
         "trace": "t1",
         "recs": [{"id": "b", "p": 0.9, "title": "B"}, {"id": "new", "p": 0.5}],
         "prices": [20, None],
@@ -149,7 +149,7 @@ def test_rewriting_a_v2_answer_reshapes_every_parallel_tensor():
         tensor("stock", [2, 3], "INT32", [1, 2, 3, 4, 5, 6]),
         tensor("took", [1], "FP32", [0.5]),
     ]
-    rewritten = make_format("v2").rewrite_answer(body({"id": "r", "outputs": outputs}), [["c", "a"], ["e"]])
+    rewritten = make_format("v2").rewrite_answer({"id": "r", "outputs": outputs}, [["c", "a"], ["e"]])
     assert json.loads(rewritten) == {
         "id": "r",
         "outputs": [
@@ -226,7 +226,7 @@ def test_what_is_written_or_rewritten_reads_back(wire, rows, k):
     assert wire.read_request(wire.rewrite_request(request, k + 50)) == Question(histories, k + 50)
     answer = wire.write_answer(lists)
     assert wire.read_answer(answer, len(lists)) == lists
-    assert wire.read_answer(wire.rewrite_answer(answer, changed), len(lists)) == changed
+    assert wire.read_answer(wire.rewrite_answer(json.loads(answer), changed), len(lists)) == changed
 
 
 JUNK = st.sampled_from([None, True, -1, 0, 2, 10**30, 0.5, float("nan"), "", "x", [], [[]], [1, [2]], {}, {"name": 1}])
@@ -257,5 +257,5 @@ def test_a_damaged_body_gives_text_ids_or_a_wire_error(wire, data):
     with contextlib.suppress(WireError):
         read += wire.read_answer(answer, len(rows))
         wire.shows_scores(answer, len(rows))
-        wire.rewrite_answer(answer, rows)
+        wire.rewrite_answer(json.loads(answer), rows)
     assert all(isinstance(item, str) for row in read for item in row)

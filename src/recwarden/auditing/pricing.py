@@ -20,6 +20,7 @@ from recwarden.data.splits import Cases, hold_out
 from recwarden.defences.decoys import Decoys
 from recwarden.defences.keys import Key
 from recwarden.defences.remedy import Remedy
+from recwarden.detection.features import Features
 from recwarden.detection.screen import Screen
 from recwarden.files import digest
 from recwarden.guard.settings import FLAG_DAYS
@@ -111,7 +112,7 @@ class Pricing:
         return Simulation(Recorder(model, self.config.k), self.log.catalogue, self.users, self.config.seed)
 
     @cached_property
-    def _screens(self) -> dict[str, Screen]:
+    def _screens(self) -> dict[str, Screen[Features]]:
         names = dict.fromkeys(remedy.detector for remedy in self.config.remedies.values())
         return {name: self._simulation.screen(name, self.config.detection, monitor=False) for name in names if name}
 

@@ -72,10 +72,9 @@ def detector_class(name: str) -> type[Detector]:
 
 def running_totals(evidence: Evidence, totals: Floats) -> Floats:
     """`[calls, volumes]`: the account's totals after each call. Updates `[accounts, volumes]` `totals`."""
-    order, offsets, columns = evidence.order, evidence.offsets, totals.shape[1]
-    sums = np.zeros((len(evidence) + 1, columns))
-    np.cumsum(evidence.volumes[order, :columns], axis=0, dtype=float, out=sums[1:])
-    running = np.empty((len(evidence), columns))
-    running[order] = sums[1:] + np.repeat(totals - sums[offsets[:-1]], np.diff(offsets), axis=0)
-    totals[:] = running[order[offsets[1:] - 1]]
+    order, columns = evidence.order, totals.shape[1]
+    volumes, running = evidence.volumes[:, :columns], np.empty((len(evidence), columns))
+    running[order] = volumes[order].cumsum(0, float)
+    running += (totals - running[evidence.firsts] + volumes[evidence.firsts])[evidence.slots]
+    totals[:] = running[evidence.lasts]
     return running

@@ -1,8 +1,9 @@
 """What a detector sees: calls in order of arrival, as feature vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,23 @@ class Stream:
     @cached_property
     def distinct(self) -> Ints:
         """The accounts, in rising order."""
-        return self.accounts[self.order[self.offsets[:-1]]]
+        return self.accounts[self.firsts]
+
+    @cached_property
+    def firsts(self) -> Ints:
+        """Each account's first row."""
+        return self.order[self.offsets[:-1]]
+
+    @cached_property
+    def lasts(self) -> Ints:
+        return self.order[self.offsets[1:] - 1]
+
+    def ordered_as(self, other: "Stream") -> Self:
+        """Takes over what `other`, which has the same accounts, has worked out about them."""
+        vars(self).update(
+            {name: value for name, value in vars(other).items() if name in vars(Stream) and name != "accounts"}
+        )
+        return self
 
     @cached_property
     def slots(self) -> Ints:
@@ -61,14 +78,14 @@ class Stream:
     def numbers(self) -> Ints:
         """How many calls of its account come before each call."""
         numbers = np.empty(len(self), np.int64)
-        numbers[self.order] = np.arange(len(self)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        numbers[self.order] = np.arange(len(self)) - self.offsets[:-1].repeat(self.offsets[1:] - self.offsets[:-1])
         return numbers
 
     def before(self, values: NDArray[Any], kept: NDArray[Any]) -> NDArray[Any]:
         """For each call, `values` at its account's call before. `kept` carries that from batch to batch."""
         earlier = values.take(self._previous, axis=0)
-        earlier[self.order[self.offsets[:-1]]] = kept
-        kept[:] = values.take(self.order[self.offsets[1:] - 1], axis=0)
+        earlier[self.firsts] = kept
+        kept[:] = values.take(self.lasts, axis=0)
         return earlier
 
     @cached_property
@@ -80,8 +97,9 @@ class Stream:
     def rounds(self, among: Bools) -> list[Ints]:
         """The rows of `among`, in groups that hold no account twice and keep each account's order."""
         rows = np.flatnonzero(among)
-        rows = rows[np.argsort(self.numbers[rows], kind="stable")]
-        return np.split(rows, np.flatnonzero(np.diff(self.numbers[rows])) + 1)
+        numbers = self.numbers[rows]
+        rows, ends = rows[numbers.argsort(kind="stable")], np.bincount(numbers).cumsum().tolist()
+        return [rows[start:end] for start, end in pairwise([0, *ends]) if start < end] or [rows]
 
     def peaks(self, values: Floats) -> Floats:
         """Each account's greatest value."""
@@ -109,6 +127,13 @@ class Evidence(Stream):
     suspects: Bools
     """Whether the global monitor had named the account."""
 
+    def scored_by(self, scorer: Callable[[Floats], Floats]) -> Floats:
+        """`scorer(features)`, worked out once for both layers."""
+        known: dict[int, tuple[object, Floats]] = vars(self).setdefault("_scores", {})
+        if id(scorer) not in known:
+            known[id(scorer)] = scorer, scorer(self.features)
+        return known[id(scorer)][1]
+
     def all_suspect(self) -> Self:
         return replace(self, suspects=np.ones(len(self), bool))
 
@@ -129,3 +154,6 @@ class Lessons:
     hostile: dict[str, Evidence]
     """Simulated attackers, by family."""
     vocabulary: Vocabulary
+
+    def without(self, family: str) -> Self:
+        return replace(self, hostile={name: part for name, part in self.hostile.items() if name != family})

@@ -15,6 +15,7 @@ _CONTEXT = 12
 _TOP = 8
 _TASTES = 4
 _CALLS_AT_ONCE = 2048
+_ONES = np.ones(RECENT, np.float32)
 _FADING = 0.7 ** np.arange(_CONTEXT, dtype=np.float32)
 VOLUMES = "calls", "unrelated histories"
 Columns = dict[str, np.typing.NDArray[Any]]
@@ -167,7 +168,7 @@ def _runs(recent: Ints) -> Ints:
 
 def _sums(rows: Floats) -> Floats:
     """As a product, which is several times quicker than `sum` on short rows."""
-    return rows @ np.ones(rows.shape[1], np.float32)
+    return rows @ _ONES[: rows.shape[1]]
 
 
 def _dots(vectors: Floats, others: Floats) -> Floats:

@@ -164,7 +164,7 @@ def _traffic(honest: _Pooled, pools: int, rng: np.random.Generator, among: Ints 
 
 def _pooled(scorer: Perceptron, evidence: Evidence) -> _Pooled:
     features = evidence.features[evidence.telling]
-    ratios = scorer(features)
+    ratios = evidence.scored_by(scorer)[evidence.telling]
     # A mixture with a small share of attack is best told by the ratio itself, and a large share by its logarithm.
     vectors = np.hstack([features, ratios, np.log1p(0.2 * np.expm1(ratios))])
     return _Pooled(evidence.accounts[evidence.telling], vectors, evidence.traces[evidence.telling])

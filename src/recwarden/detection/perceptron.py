@@ -49,5 +49,7 @@ class Perceptron:
     def __call__(self, inputs: Floats) -> Floats:
         """`[rows, labels - 1]`, clipped so that no one row decides much."""
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            inputs = np.maximum(inputs @ weights + biases, 0)
+            inputs = inputs @ weights
+            inputs += biases
+            np.maximum(inputs, np.float32(0), out=inputs)
         return (inputs @ self.weights[-1] + self.biases[-1]).clip(-_MOST_FROM_ONE_ROW, _MOST_FROM_ONE_ROW)

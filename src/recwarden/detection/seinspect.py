@@ -81,7 +81,7 @@ class SeInspect(Detector):
         return np.array([1, 0.1, *[0.3] * len(self.crude), *[0.4] * (self.volume * len(self.vocabulary.volumes))])
 
     def score(self, evidence: Evidence, states: States) -> Floats:
-        ratios, families = self.scorer(evidence.features), len(self.families)
+        ratios, families = evidence.scored_by(self.scorer), len(self.families)
         vectors = np.hstack([ratios, evidence.features, self.kernel(evidence.features)])
         calls, peaks, running, means = (states[name] for name in ("calls", "peak", "running", "means"))
         scores = np.full((len(evidence), _RUNNING + len(self.crude)), np.nan)

@@ -29,15 +29,15 @@ def take_apart(value: Any, arrays: dict[str, np.typing.NDArray[Any]], name: str 
     raise RecwardenError(f"a {type(value).__name__} cannot be stored: use a dataclass of arrays, numbers and text")
 
 
-def put_together(kind: Any, stored: Any, arrays: Mapping[str, Any], actual: Mapping[type, type]) -> Any:
-    """The reverse of `take_apart`. `actual` gives the class that stands in for each abstract one."""
+def put_together(kind: Any, stored: Any, arrays: Mapping[str, Any], actual: Mapping[Any, type]) -> Any:
+    """The reverse of `take_apart`. `actual` gives the class that stands in for each abstract one or type variable."""
     if isinstance(stored, list):
         part = next(iter(get_args(kind)), Any)
         return tuple(put_together(part, element, arrays, actual) for element in stored)
     if not isinstance(stored, dict):
         return stored
     kind = get_args(kind)[0] if get_origin(kind) is UnionType else kind
-    kind = actual.get(kind, kind)
+    kind = actual.get(kind, get_origin(kind) or kind)
     if not (isinstance(kind, type) and is_dataclass(kind)):
         return arrays[stored["array"]]
     hints = get_type_hints(kind)

@@ -60,7 +60,8 @@ class Guard:
         self._examining = asyncio.Lock()
 
     def flag_of(self, account: Account) -> Flag | None:
-        return None if account.tag in self.accounts.exempt else self.store.flags.active(account.tag, self.clock())
+        flag = self.store.flags.active(account.tag, self.clock())
+        return None if flag and account.tag in self.accounts.exempt else flag
 
     def blocked_for(self, account: Account) -> float:
         """The seconds that remain of a block."""
@@ -93,11 +94,11 @@ class Guard:
 
     def is_ahead(self, account: Account) -> bool:
         """Whether the account is to get no more answers before its calls are examined."""
-        return self._intake.unexamined[account.tag] >= MOST_UNEXAMINED
+        return self._intake.unexamined.get(account.tag, 0) >= MOST_UNEXAMINED
 
     async def catch_up(self) -> None:
         if len(self._intake) >= BATCH and not self._examining.locked():
-            await self.examine()
+            await asyncio.shield(self.examine())
 
     async def examine(self) -> None:
         """Run detection on all that waits. If that fails the calls go unexamined, and traffic flows on."""
@@ -146,7 +147,9 @@ class Guard:
     async def _attempt(self, calls: Calls, labels: dict[int, str], watch: Watch | None, now: float) -> Calls:
         """Returns the calls to examine again."""
         records = await self.store.load(calls.distinct, now)
-        found = self.fitted.screen.observe(calls, records["state"], watch)
+        for found in self.fitted.screen.in_stages(calls, records["state"], watch):  # noqa: B007
+            await asyncio.sleep(0)  # So that no request waits for the whole batch.
+        assert found
         earlier = records["calls"][calls.slots] + calls.numbers
         records["calls"] += np.diff(calls.offsets)
         self.drift.add(found.evidence, earlier)

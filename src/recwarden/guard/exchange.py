@@ -10,6 +10,7 @@ from recwarden.errors import RecwardenError
 from recwarden.guard.accounts import Account
 from recwarden.guard.core import Guard
 from recwarden.wire.base import Format, Question, Request
+from recwarden.wire.documents import load
 
 _LARGEST_ANSWER = 64 << 20
 _OF_THE_OLD_BODY = {
@@ -21,6 +22,7 @@ _OF_THE_OLD_BODY = {
     b"content-digest",
 }
 _OF_THE_OLD_REQUEST = _OF_THE_OLD_BODY | {b"content-type", b"accept", b"accept-encoding", b"range", b"expect"}
+_OF_THE_OLD_REQUEST.add(b"inference-header-content-length")
 
 
 class _Tape:
@@ -134,11 +136,12 @@ class Exchange:
             return "failed"
         try:
             body = answer.body(answer.start)
-            lists = self.wire.read_answer(body, len(question.histories))
+            lists = self.wire.lists_in(document := load(body), len(question.histories))
             guard.record(account, question, lists)
             if guard.is_ahead(account):
                 await guard.examine()
-            body = self._served(account, question, lists, body)
+            if (served := self._served(account, question, lists)) != lists:
+                body = self.wire.rewrite_answer(document, served)
         except Exception as error:
             guard.events.warn_seldom("unread", cause=type(error).__name__)
             raise RefusalError(406, "the answer to this request is not in a form that can be served") from None
@@ -151,10 +154,12 @@ class Exchange:
         guard, wire, limits = self.guard, self.wire, self.guard.settings.limits
         try:
             async with asyncio.timeout(limits.seconds):
-                request = self._request(await read_body(self.scope, receive, limits.body_bytes))
+                body = await read_body(self.scope, receive, limits.body_bytes)
+            request = self._request(body)
             wire.refuse_other_cases(request)
             question = self._read(request)
-            question = replace(question, k=self.default_k) if question.k is None and wire.k else question
+            if question.k is None and self.default_k and wire.k:
+                question = replace(question, k=self.default_k)
             if wire.id_type == "integer":
                 # The server would read "007" as an item that the detector does not know.
                 wire.check_ids(set().union(*question.histories) - guard.catalogue.index.keys())
@@ -189,18 +194,17 @@ class Exchange:
         return question
 
     def _scope_of(self, request: Request) -> Scope:
-        headers = [*_without(self.scope, _OF_THE_OLD_REQUEST | {b"inference-header-content-length"}), JSON]
+        headers = [*_without(self.scope, _OF_THE_OLD_REQUEST), JSON]
         headers += (b"accept", JSON[1]), (b"content-length", b"%d" % len(request.body))
         query = urlencode(request.query, encoding="latin-1").encode() if request.query else b""
         return {**self.scope, "headers": headers, "query_string": query, "extensions": {}}
 
-    def _served(self, account: Account, question: Question, lists: list[list[str]], body: bytes) -> bytes:
+    def _served(self, account: Account, question: Question, lists: list[list[str]]) -> list[list[str]]:
         start, k = question.offset, question.k
-        served = [
+        return [
             self.guard.serve(account, history, ranked, start + (k or len(ranked)))[start:]
             for history, ranked in zip(question.histories, lists, strict=True)
         ]
-        return body if served == lists else self.wire.rewrite_answer(body, served)
 
 
 def _without(message: Message, names: set[bytes]) -> list[tuple[bytes, bytes]]:

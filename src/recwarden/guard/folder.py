@@ -1,6 +1,6 @@
 """The guard folder: what `guard fit` found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import safetensors.numpy
@@ -8,7 +8,9 @@ from safetensors import SafetensorError
 
 from recwarden.detection.base import DETECTORS, Detector, detector_class
 from recwarden.detection.evidence import Floats
-from recwarden.detection.screen import Screen
+from recwarden.detection.features import Features
+from recwarden.detection.screen import D, Screen
+from recwarden.detection.seinspect import SeInspect
 from recwarden.detection.storing import put_together, take_apart
 from recwarden.errors import RecwardenError
 from recwarden.files import read_json, write_atomically, write_json
@@ -29,7 +31,7 @@ class Fitted:
     test_accounts: int
     usual: Floats
     """`[2, features]`: the mean and spread of one call from each honest account."""
-    screen: Screen
+    screen: Screen[Features]
     items: tuple[str, ...]
 
     def save(self, folder: Path) -> None:
@@ -52,9 +54,14 @@ def load_fitted(folder: Path, detector: str | None = None) -> Fitted:
         )
     kind = detector_class(detector or name)
     try:
-        fitted: Fitted = put_together(Fitted, card, safetensors.numpy.load_file(folder / ARRAYS), {Detector: kind})
+        fitted: Fitted = put_together(
+            Fitted, card, safetensors.numpy.load_file(folder / ARRAYS), {Detector: kind, D: Features}
+        )
     except (OSError, SafetensorError, KeyError, TypeError):
         raise RecwardenError(f"{folder} is damaged, or its two files are from different fits") from None
+    if (screen := fitted.screen).monitor and isinstance(screen.detector, SeInspect):
+        # They were one when they were fitted, and one is run once.
+        fitted = replace(fitted, screen=replace(screen, monitor=replace(screen.monitor, scorer=screen.detector.scorer)))
     if len(fitted.items) + 1 != len(fitted.screen.features.items.popularity):
         raise RecwardenError(f"{folder} is damaged, or its two files are from different fits")
     return fitted

@@ -1,9 +1,9 @@
 """Answered calls that wait for detection, which is many times cheaper in batches."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from operator import itemgetter
+from struct import Struct
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from recwarden.guard.accounts import Account
 from recwarden.wire.base import Question
 
 _MOST_WAITING = 50_000
+_RECENT, _BLANKS = Struct(f"{RECENT}i"), (MISSING,) * RECENT
 
 
 class Intake:
     def __init__(self, index: Mapping[str, int], depth: int) -> None:
-        self._index, self._depth = index, depth
-        self.unexamined: Counter[int] = Counter()
+        self._index, self._depth, self._list = index, depth, Struct(f"{depth}i")
+        self.unexamined: dict[int, int] = {}
         """For each account, its calls here and in the batch under way."""
         self._empty()
 
@@ -29,19 +30,22 @@ class Intake:
         """Returns how many calls found no room."""
         if len(self) >= _MOST_WAITING:
             return len(lists)
-        find, depth = self._index.get, self._depth
-        self._labels[account.tag] = account.label
-        self.unexamined[account.tag] += len(lists)
+        tag, depth = account.tag, self._depth
+        self._labels[tag] = account.label
+        self.unexamined[tag] = self.unexamined.get(tag, 0) + len(lists)
         for history, ranked in zip(question.histories, lists, strict=True):
-            asked = "\0".join([f"{question.k} {question.offset}", *history]).encode(errors="surrogatepass")
-            self._tags.append(account.tag)
-            self._prints.append(hashlib.sha256(asked).digest()[:8])
-            # An item that is new since the fit is passed over, so that it is neither a sign nor a way to hide.
-            recent = list(islice((item for item in map(find, reversed(history)) if item is not None), RECENT))
-            self._recent += recent + [MISSING] * (RECENT - len(recent))
-            known = [item for item in map(find, ranked[:depth]) if item is not None]
-            # A full list must not look like a short one for its new items.
-            self._lists += known + (known[-1:] if known and len(ranked) >= depth else [MISSING]) * (depth - len(known))
+            asked = f"{question.k} {question.offset} " + "\0".join(history)
+            self._tags.append(tag)
+            self._prints.append(hashlib.sha256(asked.encode(errors="surrogatepass")).digest()[:8])
+            recent = self._known(history[: -RECENT - 1 : -1])
+            if len(recent) < RECENT:
+                recent = (self._known(history[::-1]) if len(history) > RECENT else recent) + _BLANKS
+            self._recent.append(_RECENT.pack(*recent[:RECENT]))
+            known = self._known(ranked[:depth])
+            if len(known) < depth:
+                # A full list must not look like a short one for its new items.
+                known += (known[-1:] if known and len(ranked) >= depth else (MISSING,)) * (depth - len(known))
+            self._lists.append(self._list.pack(*known))
         return 0
 
     def take(self) -> tuple[Calls, dict[int, str]]:
@@ -49,19 +53,28 @@ class Intake:
         calls = Calls(
             accounts=np.array(self._tags, np.int64),
             prints=np.frombuffer(b"".join(self._prints), np.int64) | 1,
-            recent=np.fromiter(self._recent, np.int32, len(self._recent)).reshape(-1, RECENT),
-            lists=np.fromiter(self._lists, np.int32, len(self._lists)).reshape(-1, self._depth),
+            recent=np.frombuffer(b"".join(self._recent), np.int32).reshape(-1, RECENT),
+            lists=np.frombuffer(b"".join(self._lists), np.int32).reshape(-1, self._depth),
         )
         labels = self._labels
         self._empty()
         return calls, labels
 
     def done(self, calls: Calls) -> None:
-        self.unexamined -= Counter(calls.accounts.tolist())
+        for tag, count in zip(calls.distinct.tolist(), np.diff(calls.offsets).tolist(), strict=True):
+            if left := self.unexamined.pop(tag) - count:
+                self.unexamined[tag] = left
+
+    def _known(self, ids: Sequence[str]) -> tuple[int, ...]:
+        """An item that is new since the fit is passed over, so that it is neither a sign nor a way to hide."""
+        try:
+            return (*itemgetter(*ids)(self._index),)
+        except (KeyError, TypeError):  # The second is for fewer than two ids.
+            return tuple(item for item in map(self._index.get, ids) if item is not None)
 
     def _empty(self) -> None:
         self._tags: list[int] = []
         self._prints: list[bytes] = []
-        self._recent: list[int] = []
-        self._lists: list[int] = []
+        self._recent: list[bytes] = []
+        self._lists: list[bytes] = []
         self._labels: dict[int, str] = {}

@@ -83,7 +83,7 @@ class RedisStore(Store):
         self._syncing = asyncio.Lock()
 
     async def load(self, tags: Ints, now: float) -> States:
-        records = self._held(tags)
+        records = self._table.get(tags)
         found = await self._try(lambda: self._redis.mget(self._keys(tags))) or []
         rows = [row for row, value in enumerate(found) if value and len(value) == self._record.itemsize]
         shared = np.frombuffer(b"".join(found[row] for row in rows), self._record)
@@ -100,7 +100,7 @@ class RedisStore(Store):
         arguments = [part for row, ms in enumerate(lifetimes) for part in (before[row], records[row].tobytes(), ms)]
         lost = np.zeros(len(tags), bool)
         lost[await self._try(lambda: self._save(self._keys(tags), arguments)) or []] = True
-        self._hold(tags[~lost], records[~lost])
+        self._table.put(tags[~lost], records[~lost])
         return lost
 
     async def take(self, allowance: Allowance, calls: int, now: float) -> float:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from recwarden.guard.settings import Route
 from recwarden.wire.base import Format
 from recwarden.wire.presets import make_format
 
+_SHORT = 500
 _PLAIN = re.compile(r"(/[a-z0-9_-]+)+")
 _ORIGIN = re.compile(r"^[a-z][a-z0-9+.-]*://[^/]*")
 
@@ -45,15 +47,17 @@ class Guarded(NamedTuple):
 class Routes:
     def __init__(self, routes: Sequence[Route]) -> None:
         self._routes = [(_pattern(r.path), Guarded(make_format(r.preset, r.format), r.default_k)) for r in routes]
+        self._remembered = lru_cache(1024)(self._find)
 
     def find(self, scope: Scope) -> Guarded | None:
-        path, root = scope["path"], scope.get("root_path")
-        raw = (scope.get("raw_path") or b"").decode("latin-1") or path
-        candidates = set().union(*map(spellings, {path, raw, path.removeprefix(root or "")}))
-        for pattern, route in self._routes:
-            if any(map(pattern.match, candidates)):
-                return route
-        return None
+        path, raw = scope["path"], scope.get("raw_path") or b""
+        return (self._remembered if len(path) + len(raw) < _SHORT else self._find)(
+            path, raw, scope.get("root_path") or ""
+        )
+
+    def _find(self, path: str, raw: bytes, root: str) -> Guarded | None:
+        candidates = set().union(*map(spellings, {path, raw.decode("latin-1") or path, path.removeprefix(root)}))
+        return next((route for pattern, route in self._routes if any(map(pattern.match, candidates))), None)
 
 
 def _pattern(path: str) -> re.Pattern[str]:

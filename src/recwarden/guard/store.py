@@ -7,6 +7,7 @@ import numpy as np
 
 from recwarden.data.histories import Ints
 from recwarden.detection.evidence import Bools, States
+from recwarden.detection.table import AccountTable
 from recwarden.guard.flags import Flag, Flags
 
 ATTEMPTS = 8
@@ -23,7 +24,7 @@ class Allowance(NamedTuple):
 
 
 class Store:
-    """Bounded: when it is full, the account that has been silent longest makes room. Flags are apart from that."""
+    """Records and counts are bounded, and the oldest make room. Flags are apart from that."""
 
     up = True
     """False while a shared store cannot be reached."""
@@ -32,21 +33,19 @@ class Store:
         self.flags = flags
         self._window, self._most = window, most
         self._record = np.dtype([("version", "i8"), ("ends", "f8"), ("calls", "i8"), ("state", state)])
-        self._records = np.zeros(most + 1, self._record)
-        """The last stays blank, for accounts that are not held."""
-        self._slots: OrderedDict[int, int] = OrderedDict()
+        self._table = AccountTable(self._record, most)
         self._counts: OrderedDict[Allowance, tuple[int, float]] = OrderedDict()
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return len(self._table)
 
     async def load(self, tags: Ints, now: float) -> States:
         """A record for each account: its `calls`, its `state`, and when its window `ends`."""
-        return self._renewed(self._held(tags), now)
+        return self._renewed(self._table.get(tags), now)
 
     async def save(self, tags: Ints, records: States) -> Bools:
         """Returns which records were not saved, because another process had changed them since `load`."""
-        self._hold(tags, records)
+        self._table.put(tags, records)
         return np.zeros(len(tags), bool)
 
     async def take(self, allowance: Allowance, calls: int, now: float) -> float:
@@ -73,24 +72,10 @@ class Store:
     async def close(self) -> None:
         """Release connections."""
 
-    def _held(self, tags: Ints) -> States:
-        return self._records.take([self._slots.get(tag, self._most) for tag in tags.tolist()])
-
     def _renewed(self, records: States, now: float) -> States:
         ended = records["ends"] <= now
         records["calls"][ended], records["state"][ended], records["ends"][ended] = 0, 0, now + self._window
         return records
-
-    def _hold(self, tags: Ints, records: States) -> None:
-        slots, places = self._slots, []
-        for tag in tags.tolist():
-            if (slot := slots.pop(tag, None)) is None:
-                slot = len(slots) if len(slots) < self._most else slots.popitem(last=False)[1]
-            slots[tag] = slot
-            places.append(slot)
-        # As bytes, since numpy copies a nested record field by field.
-        whole = np.dtype((np.void, self._record.itemsize))
-        self._records.view(whole)[places] = records.view(whole)
 
     def _count(self, allowance: Allowance, now: float) -> tuple[int, float]:
         count, ends = self._counts.get(allowance, (0, 0))

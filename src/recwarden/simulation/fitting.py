@@ -1,6 +1,5 @@
 """Fitting and calibrating detection on simulated traffic."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,15 +8,12 @@ import numpy as np
 from recwarden.attacks.base import Attack, Knowledge
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories, Ints
-from recwarden.detection.base import DetectionSettings, detector_class
-from recwarden.detection.calibration import Calibration
+from recwarden.detection.base import DetectionSettings
 from recwarden.detection.calls import DEPTH, Calls
 from recwarden.detection.evidence import Evidence, Floats, Lessons
 from recwarden.detection.features import Features
 from recwarden.detection.items import ItemStatistics
-from recwarden.detection.monitor import Monitor
 from recwarden.detection.screen import Screen
-from recwarden.detection.seinspect import SeInspect
 from recwarden.seeds import stream
 from recwarden.simulation.recording import Recorder, calls_of, simulated_attack
 from recwarden.simulation.traffic import RELAY, in_honest_manner, one_after_another
@@ -86,17 +82,12 @@ class Simulation:
         return len(self.users.accounts.items) + sum(map(self._budget, (*FAMILIES, "blend-unleaked")))
 
     def screen(
-        self, detector: str, settings: DetectionSettings, *, left_out: Collection[str] = (), monitor: bool = True
-    ) -> Screen:
-        """The calibrated `detector`, which has seen no attack of the families `left_out`."""
-        rng, lessons = stream(self.seed, "detector"), self.lessons
-        lessons = replace(
-            lessons, hostile={name: part for name, part in lessons.hostile.items() if name not in left_out}
-        )
-        fitted, pools = detector_class(detector).fit(lessons, settings, rng), None
-        if monitor and isinstance(fitted, SeInspect):
-            pools = Monitor.fit(fitted.scorer, lessons, settings.trees, rng).calibrated(self.calibration, settings, rng)
-        return Screen(self.features, fitted, Calibration.of(fitted, self.training, self.calibration, settings), pools)
+        self, detector: str, settings: DetectionSettings, *, left_out: str = "", monitor: bool = True
+    ) -> Screen[Features]:
+        """The calibrated `detector`, which has seen no attack of the family `left_out`."""
+        rng, lessons = stream(self.seed, "detector"), self.lessons.without(left_out)
+        screen = Screen.fit(self.features, detector, lessons, (self.training, self.calibration), settings, rng)
+        return screen.with_monitor(lessons, self.calibration, settings, rng) if monitor else screen
 
     @cached_property
     def _accounts(self) -> Calls:

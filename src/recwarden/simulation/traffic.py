@@ -1,10 +1,14 @@
 """Accounts made of histories. Each function takes `Calls` with one account for each history, as `Calls.along` gives."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from recwarden.data.histories import Ints, ranges
 from recwarden.detection.calls import Calls
+from recwarden.detection.evidence import Stream
 
+S = TypeVar("S", bound=Stream)
 RELAY = -1
 """The accounts that relay many users are this one and those below it."""
 _LATE_STARTERS, _SKIPPERS, _REPEATERS, _SHARED = 0.3, 0.25, 0.5, 0.03
@@ -54,13 +58,13 @@ def one_after_another(calls: Calls, lengths: Ints, firsts: Ints | None = None) -
     return calls.take(rows, np.repeat(np.arange(len(lengths)), lengths))
 
 
-def diluted(real: Calls, hostile: Calls, share: float, rng: np.random.Generator) -> Calls:
+def diluted(real: S, hostile: S, share: float, rng: np.random.Generator) -> S:
     """Each account of `hostile` hides its calls, as a `share` of all, among those of the same account of `real`."""
-    both = Calls.concatenate([real, hostile])
+    both = type(real).concatenate([real, hostile])
     times = np.concatenate([real.numbers / (1 - share), (hostile.numbers + rng.random(len(hostile))) / share])
     return both.take(np.argsort(times, kind="stable"))
 
 
-def by_turns(calls: Calls) -> Calls:
+def by_turns(calls: S) -> S:
     """Every account's first call, then every account's second, and so on."""
     return calls.take(np.argsort(calls.numbers, kind="stable"))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from recwarden.data.examples import Examples
 from recwarden.data.histories import Ints
 from recwarden.detection.calls import Calls
 from recwarden.detection.evidence import Evidence, Floats
+from recwarden.detection.features import Features
 from recwarden.detection.monitor import Monitor, Watch, steady_traffic
 from recwarden.detection.screen import Screen
 from recwarden.simulation.recording import calls_of
@@ -31,7 +32,7 @@ class FalseAlarms:
     """The relay is apart from the rate."""
 
     @classmethod
-    def of(cls, screen: Screen, honest: Evidence, horizon: int, quota: int | None = None) -> Self:
+    def of(cls, screen: Screen[Any], honest: Evidence, horizon: int, quota: int | None = None) -> Self:
         """Every account counts as named by the global monitor, which is the most that it can add."""
         honest = honest.take(honest.numbers < horizon).all_suspect()
         flagged = np.isfinite(screen.calls_to_alarm(honest))
@@ -72,7 +73,7 @@ class Attacker:
         """Up to 200 accounts of `length` calls. Each starts with another history."""
         return one_after_another(self.calls, np.full(len(self._firsts), length), self._firsts)
 
-    def calls_to_alarm(self, screen: Screen, horizon: int) -> Floats:
+    def calls_to_alarm(self, screen: Screen[Features], horizon: int) -> Floats:
         """For each of `accounts`. Most are flagged early, so only the others are followed to the horizon."""
         calls = np.full(len(self._firsts), np.inf)
         for length in min(_FIRST_LOOK, horizon), horizon:
@@ -113,14 +114,20 @@ def campaign_calls_to_alarm(
     monitor: Monitor, honest: Evidence, hostile: Evidence, share: float, rng: np.random.Generator
 ) -> float:
     """How many calls of `hostile` pass until a global alarm, once they make up `share` of the traffic."""
-    is_hostile = np.append(np.zeros(_WARM_UP, bool), rng.random(int(len(hostile) / share)) < share)
-    is_hostile &= np.cumsum(is_hostile) <= len(hostile)
-    traffic = _honest_traffic(honest, int((~is_hostile).sum()), rng)
-    both = Evidence.concatenate([traffic, hostile.take(slice(None), hostile.accounts + _HONEST_LANES)])
+    traffic = among_honest(honest, hostile, share, rng)
+    alarms = [alarm.row for alarm in Watch(monitor).screen(traffic)[1] if alarm.row >= _WARM_UP]
+    return float((traffic.accounts[: alarms[0] + 1] >= 0).sum()) if alarms else math.inf
+
+
+def among_honest(honest: Evidence, hostile: Evidence, share: float, rng: np.random.Generator) -> Evidence:
+    """Honest traffic, whose accounts are negative. After a while `hostile` makes up `share` of it."""
+    places = _WARM_UP + np.cumsum(rng.geometric(share, len(hostile))) - 1
+    is_hostile = np.zeros(places[-1] + 1, bool)
+    is_hostile[places] = True
+    traffic = _honest_traffic(honest, len(is_hostile) - len(hostile), rng)
     rows = np.where(is_hostile, len(traffic) + np.cumsum(is_hostile), np.cumsum(~is_hostile)) - 1
-    alarms = [alarm.row for alarm in Watch(monitor).screen(both.take(rows))[1] if alarm.row >= _WARM_UP]
-    return float(is_hostile[: alarms[0] + 1].sum()) if alarms else math.inf
+    return Evidence.concatenate([traffic, hostile]).take(rows)
 
 
 def _honest_traffic(honest: Evidence, calls: int, rng: np.random.Generator) -> Evidence:
-    return honest.take(steady_traffic(honest, calls, _HONEST_LANES, rng), np.arange(calls) % _HONEST_LANES)
+    return honest.take(steady_traffic(honest, calls, _HONEST_LANES, rng), -1 - np.arange(calls) % _HONEST_LANES)

@@ -1,8 +1,10 @@
 """What a cell is: settings that give result rows. The runner knows nothing else."""
 
+import os
 from abc import ABC, abstractmethod
+from pathlib import Path
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationInfo
 
 from recwarden.files import digest
 from recwarden.plugins import by_content, resolve
@@ -12,6 +14,7 @@ from recwarden.studies.store import Store
 CELLS = {
     "extraction": "recwarden.studies.extraction:Extraction",
     "detection": "recwarden.studies.detection:Detection",
+    "classifier": "recwarden.studies.classifier:Stealing",
     "watermark": "recwarden.studies.watermark:Watermarking",
 }
 
@@ -36,6 +39,12 @@ class Cell(Settings, ABC):
 def cell_class(name: str) -> type[Cell]:
     found: type[Cell] = resolve("cell", name, CELLS)
     return found
+
+
+def from_study(path: str, info: ValidationInfo) -> Path:
+    """A path from the study's folder, in which `$NAME` is an environment variable."""
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / Path(os.path.expandvars(path)).expanduser()).absolute()
 
 
 def key_of(settings: object) -> str:

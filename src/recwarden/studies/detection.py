@@ -13,6 +13,7 @@ from recwarden.data.log import Log
 from recwarden.data.splits import leak
 from recwarden.detection.base import DetectionSettings, detector_class
 from recwarden.detection.evidence import Evidence
+from recwarden.detection.features import Features
 from recwarden.detection.screen import Screen
 from recwarden.models.fitting import Recipe
 from recwarden.plugins import short_name
@@ -119,14 +120,16 @@ class Detection(OnTarget):
                     rows.append(shared | self._campaigns(screen, simulation, attackers["blend"]))
         return rows
 
-    def _screens(self, simulation: Simulation, detector: str, names: list[str]) -> Iterator[tuple[Screen, list[str]]]:
+    def _screens(
+        self, simulation: Simulation, detector: str, names: list[str]
+    ) -> Iterator[tuple[Screen[Features], list[str]]]:
         """Each screen, with the attackers to try it on."""
         family = {name: name.removesuffix("-unleaked") if self.leave_out else "" for name in names}
         for left_out in dict.fromkeys(family.values()):
-            screen = simulation.screen(detector, self.detection, left_out=[left_out], monitor=self.campaign)
+            screen = simulation.screen(detector, self.detection, left_out=left_out, monitor=self.campaign)
             yield screen, [name for name in names if family[name] == left_out]
 
-    def _campaigns(self, screen: Screen, simulation: Simulation, attacker: Attacker) -> Row:
+    def _campaigns(self, screen: Screen[Features], simulation: Simulation, attacker: Attacker) -> Row:
         """Each account grows histories of its own, and they take turns."""
         assert screen.monitor
         rng, lengths = stream(self.seed, "campaign"), np.full(_CAMPAIGN_ACCOUNTS, _CAMPAIGN_CALLS // _CAMPAIGN_ACCOUNTS)
@@ -147,7 +150,7 @@ class Detection(OnTarget):
         }
 
 
-def _caught(screen: Screen, hostile: Evidence) -> Row:
+def _caught(screen: Screen[Features], hostile: Evidence) -> Row:
     calls = screen.calls_to_alarm(hostile)
     within: Row = {f"detected_within_{limit}": float((calls <= limit).mean()) for limit in _WITHIN}
     return {

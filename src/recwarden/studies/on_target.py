@@ -1,6 +1,5 @@
 """What the cells of studies of recommenders share: a log, a target trained from it, and stored answers."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from recwarden.data.splits import why_too_small
 from recwarden.errors import RecwardenError
 from recwarden.models.fitting import Recipe, train_on_log
 from recwarden.models.recommender import Recommender, load
-from recwarden.studies.cells import Cell, key_of
+from recwarden.studies.cells import Cell, from_study, key_of
 from recwarden.studies.store import Store
 
 OF_TARGET = {"data", "log", "model", "training", "target_seed"}
@@ -38,11 +37,9 @@ class OnTarget(Cell):
     @field_validator("data", mode="before")
     @classmethod
     def _find(cls, data: object, info: ValidationInfo) -> object:
-        """A data set's name, or a path from the study's folder in which `$NAME` is an environment variable."""
         if not isinstance(data, str):
             return data
-        folder = (info.context or {}).get("folder", Path())
-        return (fetch(data) if data in DATA_SETS else folder / Path(os.path.expandvars(data)).expanduser()).absolute()
+        return fetch(data).absolute() if data in DATA_SETS else from_study(data, info)
 
     @field_validator("log")
     @classmethod

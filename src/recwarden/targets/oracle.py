@@ -13,20 +13,31 @@ from recwarden.targets.base import Meter, Target
 from recwarden.targets.transcript import Transcript
 
 
-class Oracle:
+class Budgeted:
+    """Counts calls against a budget, if there is one."""
+
+    def __init__(self, budget: int | None) -> None:
+        self.budget = budget
+        self.calls = 0
+        """Charged so far, failed attempts included."""
+
+    @property
+    def remaining(self) -> int:
+        return sys.maxsize if self.budget is None else max(self.budget - self.calls, 0)
+
+
+class Oracle(Budgeted):
     """Calls that the transcript already holds are answered from it, so a run resumes by doing the same again.
 
     A history that the budget does not cover gets a list of `MISSING`.
     """
 
     def __init__(self, target: Target, transcript: Transcript, k: int = 100, budget: int | None = None) -> None:
+        super().__init__(budget)
         target.catalogue.check_k(k)
         transcript.survive_power_cuts(not target.free)
         self.catalogue = target.catalogue
         self.k = k
-        self.budget = budget
-        self.calls = 0
-        """Charged so far, failed attempts included."""
         self.on_calls: Callable[[int], None] = lambda calls: None
         self._target = target
         self._transcript = transcript
@@ -34,10 +45,6 @@ class Oracle:
         self._lists: list[Ints] = []
         self._listed = 0
         self._sequences: list[Callable[[], tuple[Histories, Ints]]] = []
-
-    @property
-    def remaining(self) -> int:
-        return sys.maxsize if self.budget is None else max(self.budget - self.calls, 0)
 
     def ask(self, histories: Histories) -> Ints:
         """`[len(histories), k]`, for one call each."""

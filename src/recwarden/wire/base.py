@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -109,8 +109,9 @@ class Format(Settings, ABC):
 
     def refuse_other_cases(self, request: Request) -> None:
         """Some servers match names whatever their case, and would read another history or length than this does."""
-        ours = {field.lstrip("?").rpartition(".")[2] for field in (self.k, self.offset) if field}
-        for names in (*keys_of(request.document), {name for name, _ in request.query}):
+        ours, document = _last_names(self.k, self.offset), request.document
+        objects = [document] if type(document) is dict and request.body.count(b"{") == 1 else keys_of(document)
+        for names in (*objects, dict(request.query)) if request.query else objects:
             if len(set(map(str.casefold, spellings := ours.union(names)))) < len(spellings):
                 raise WireError("a name differs from another, or from the expected one, only in case")
 
@@ -131,15 +132,17 @@ class Format(Settings, ABC):
 
     def read_answer(self, body: bytes, calls: int) -> list[list[str]]:
         """The list for each of the request's `calls` histories, best first, without padding."""
-        return [self._read_ids(row) for row in self._rows_for(load(body), calls)]
+        return self.lists_in(load(body), calls)
 
-    def rewrite_answer(self, body: bytes, lists: Lists) -> bytes:
+    def lists_in(self, document: Any, calls: int) -> list[list[str]]:
+        return [self._read_ids(row) for row in self._rows_for(document, calls)]
+
+    def rewrite_answer(self, document: Any, lists: Lists) -> bytes:
         """The same answer, but with `lists`.
 
         What the server said of an item moves with that item. Scores stay with their rank, so that they do not give
         the former order away.
         """
-        document = load(body)
         spelt = self._spell_lists(lists)
         if self._holds_more_than_ids(document):
             ranks = [
@@ -198,10 +201,14 @@ class Format(Settings, ABC):
         return _pad(rows, self._spell([nothing if self.pad_id is None else str(self.pad_id)])[0], "right")
 
     def _read_ids(self, values: list[Any]) -> list[str]:
-        kinds = set(map(type, values))
-        ids = values if kinds == {str} else list(map(str if kinds == {int} else _as_text, values))
+        try:
+            "".join(ids := values)  # The quickest test that all are text.
+        except TypeError:
+            ids = list(map(str if set(map(type, values)) == {int} else _as_text, values))
+        if all(ids) and (self.pad_id is None or str(self.pad_id) not in ids):
+            return ids
         blanks = self._blanks
-        return [item for item in ids if item not in blanks] if any(blank in ids for blank in blanks) else ids
+        return [item for item in ids if item not in blanks]
 
     def _put_number(self, document: Any, query: Query, field: str, number: int) -> tuple[Any, Query]:
         if field.startswith("?"):
@@ -214,20 +221,30 @@ class Format(Settings, ABC):
         return leaves(parse_path(field).get(document, required=False))
 
     def _read_number(self, document: Any, query: Query, field: str) -> int | None:
-        numbers = [n for n in self._find_numbers(document, query, field) if n is not None] if field else []
-        if not all(type(number) is int and number >= 0 for number in numbers):
-            raise WireError(f"{field} must be a whole number, 0 or more")
-        return max(numbers, default=None)
+        greatest = None
+        for number in self._find_numbers(document, query, field) if field else ():
+            if number is not None:
+                if type(number) is not int or number < 0:
+                    raise WireError(f"{field} must be a whole number, 0 or more")
+                greatest = max(number, greatest or 0)
+        return greatest
 
 
 def leaves(nested: Any) -> list[Any]:
     """The values of evenly nested lists, in order. Each level costs one pass over what is left."""
+    if type(nested) is not list:
+        return [nested]
     values = [nested]
     for _ in range(_MOST_LEVELS):
         if list not in set(map(type, values)):
             return values
         values = [inner for value in values for inner in (value if type(value) is list else (value,))]
     raise WireError(f"lists are nested at most {_MOST_LEVELS - 1} deep here")
+
+
+@cache
+def _last_names(*fields: str) -> frozenset[str]:
+    return frozenset(field.lstrip("?").rpartition(".")[2] for field in fields if field)
 
 
 def by_item(row: list[Any], sources: list[int | None], new: Any = None) -> list[Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -60,7 +60,7 @@ class FieldPath:
     def __str__(self) -> str:
         return ".".join(self.steps).replace(f".{EACH}", EACH)
 
-    @property
+    @cached_property
     def depth(self) -> int:
         return self.steps.count(EACH)
 
@@ -71,24 +71,24 @@ class FieldPath:
 
     def get(self, document: Any, *, required: bool = True) -> Any:
         """The values at this path. A `null` array is empty. Unless `required`, an absent key counts as `null`."""
+        return self._get(document, 0, required)
 
-        def walk(node: Any, steps: tuple[str, ...]) -> Any:
-            if not steps:
-                return node
-            step, rest = steps[0], steps[1:]
-            if step == EACH:
+    def _get(self, node: Any, start: int, required: bool) -> Any:
+        steps = self.steps
+        for at in range(start, len(steps)):
+            if (step := steps[at]) == EACH:
                 if node is None:
                     return []
                 if not isinstance(node, list):
                     raise WireError(f"{self} expects an array where the body has {_sketch(node)}")
-                return [walk(element, rest) for element in node] if rest else node
+                return [self._get(element, at + 1, required) for element in node] if at + 1 < len(steps) else node
             if isinstance(node, dict) and step in node:
-                return walk(node[step], rest)
-            if not required and isinstance(node, dict | None):
-                return walk(None, rest)
-            raise WireError(f"{self} expects the key {step!r} where the body has {_sketch(node)}")
-
-        return walk(document, self.steps)
+                node = node[step]
+            elif not required and isinstance(node, dict | None):
+                node = None
+            else:
+                raise WireError(f"{self} expects the key {step!r} where the body has {_sketch(node)}")
+        return node
 
     def put(self, document: Any, values: Any) -> Any:
         """`document`, which may be None, with `values` at this path. Arrays grow or shrink to fit."""
@@ -96,6 +96,8 @@ class FieldPath:
 
     def put_everywhere(self, document: Any, value: Any) -> Any:
         """`document` with the one `value` at this path, in each element that its arrays already have."""
+        if not self.depth:
+            return self.put(document, value)
 
         def spread(found: Any, depth: int) -> Any:
             return [spread(element, depth - 1) for element in found] if depth else value

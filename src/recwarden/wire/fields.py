@@ -81,7 +81,10 @@ class FieldFormat(Format):
         return self._get_rows(document, parse_path(self.answer))
 
     def _holds_more_than_ids(self, document: Any) -> bool:
-        return not self.answer.endswith(EACH) or bool(self.scores or self.beside or self._beside_ids(document))
+        if not self.answer.endswith(EACH) or self.scores or self.beside:
+            return True
+        only_ids = "." not in self.answer and (type(document) is list or len(document) == 1)
+        return not only_ids and bool(self._beside_ids(document))
 
     def _beside_ids(self, document: Any) -> list[FieldPath]:
         """The paths to other values that lie in as many arrays as the ids do, or in more."""

@@ -1,0 +1,1 @@
+"""SeInspect's own setting: image classifiers, and the eight attacks on them."""

@@ -1,0 +1,107 @@
+"""Simulated accounts of a classifier, and fitting the detector on them."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from torch import Tensor
+
+from recwarden.classifiers.attacks import ATTACKS, ImageOracle, Thief, steal
+from recwarden.classifiers.features import ImageFeatures
+from recwarden.classifiers.networks import probabilities
+from recwarden.classifiers.probe import Probe
+from recwarden.detection.base import DetectionSettings
+from recwarden.detection.evidence import Evidence, Lessons
+from recwarden.detection.screen import Screen
+from recwarden.errors import RecwardenError
+from recwarden.progress import progress
+from recwarden.seeds import stream
+
+SEED_IMAGES = 100
+_LEAST_IMAGES = 600
+_USUAL_QUERIES = 150
+_CHOOSY = 0.3
+_TRAINING_THIEVES, _TRAINING_BUDGET = 3, 1600
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """Thirds of `images` make the accounts that train, calibrate and test the detector."""
+
+    probe: Probe
+    images: Tensor
+    """Honest ones that the classifier was not trained on."""
+    others: Tensor | None
+    settings: DetectionSettings
+    seed: int
+
+    def __post_init__(self) -> None:
+        if len(self.images) < _LEAST_IMAGES:
+            raise RecwardenError(
+                f"the detector needs {_LEAST_IMAGES} honest images or more, and has {len(self.images)}"
+            )
+
+    @cached_property
+    def thirds(self) -> list[Tensor]:
+        return [
+            self.images[rows] for rows in np.array_split(stream(self.seed, "thirds").permutation(len(self.images)), 3)
+        ]
+
+    @cached_property
+    def features(self) -> ImageFeatures:
+        return ImageFeatures.fit(self.probe.read(self.thirds[0]), self.probe.layers, self.probe.widths)
+
+    @cached_property
+    def pools(self) -> list[Evidence]:
+        """Each third's images, once each."""
+        return [self.described(pixels) for pixels in self.thirds]
+
+    @cached_property
+    def honest(self) -> list[Evidence]:
+        """The training, calibration and test accounts. Their lengths vary widely, and three in ten favour a few classes."""
+        count, rng = max(300, round(3 / self.settings.rate)), stream(self.seed, "honest")
+        return [
+            accounts_from(pool, rng.lognormal(np.log(_USUAL_QUERIES), 0.8, count).clip(5, self.settings.horizon), rng)
+            for pool in self.pools
+        ]
+
+    @cached_property
+    def lessons(self) -> Lessons:
+        """The attackers' seed images come from the training third, and are left out: they are honest images."""
+        rng, hostile = stream(self.seed, "lessons"), {}
+        attacks = [name for name in ATTACKS if name != "knockoff" or self.others is not None]
+        with progress("Simulating attackers", len(attacks)) as advance:
+            for name in attacks:
+                made = [
+                    self.attack(name, self.thirds[0], _TRAINING_BUDGET, rng)[0][SEED_IMAGES:]
+                    for _ in range(_TRAINING_THIEVES)
+                ]
+                found = Evidence.concatenate([self.described(pixels) for pixels in made])
+                hostile[name] = found.take(slice(None), np.arange(len(found)) // _USUAL_QUERIES)
+                advance(1)
+        return Lessons(self.honest[0], hostile, self.features.vocabulary(self.probe.read(self.images[:1])))
+
+    def attack(self, name: str, pool: Tensor, budget: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """One attacker's queries and answers. Its seed images are drawn from `pool`."""
+        oracle = ImageOracle(partial(probabilities, self.probe.model), budget)
+        return steal(name, pool[rng.permutation(len(pool))[:SEED_IMAGES]], Thief(oracle, rng, self.others))
+
+    def described(self, pixels: Tensor) -> Evidence:
+        """As one account's."""
+        return self.features.describe_anew(self.probe.read(pixels))
+
+    def screen(self, detector: str, left_out: str = "") -> Screen[ImageFeatures]:
+        honest, rng = (self.honest[0], self.honest[1]), stream(self.seed, "detector")
+        return Screen.fit(self.features, detector, self.lessons.without(left_out), honest, self.settings, rng)
+
+    def monitored(self, screen: Screen[ImageFeatures], settings: DetectionSettings) -> Screen[ImageFeatures]:
+        return screen.with_monitor(self.lessons, self.honest[1], settings, stream(self.seed, "monitor"))
+
+
+def accounts_from(pool: Evidence, lengths: np.typing.NDArray[np.floating], rng: np.random.Generator) -> Evidence:
+    """An account for each of `lengths`. None sends an image twice."""
+    parts = []
+    for length in lengths.astype(int):
+        tastes = rng.dirichlet(np.full(pool.classes.max() + 1, 0.2 if rng.random() < _CHOOSY else 20)) + 1e-3
+        parts.append(np.argsort(rng.exponential(size=len(pool)) / tastes[pool.classes])[:length])
+    return pool.take(np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts))))
