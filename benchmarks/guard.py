@@ -1,10 +1,11 @@
 """The guard's latency, throughput and memory, on loopback.
 
-    python benchmarks/guard.py speed ml-1m MODEL_DIR GUARD_DIR     # needs wrk, redis-server and pip install slowapi starlette
+    python benchmarks/guard.py speed ml-1m MODEL_DIR GUARD_DIR
     python benchmarks/guard.py memory GUARD_DIR
     python benchmarks/guard.py soak GUARD_DIR
 
-The bare app is Starlette. It parses each request and answers with the model's recorded list. Memory is read on Linux.
+It needs Linux, wrk, redis-server, and `pip install slowapi starlette`. The bare app is Starlette: it parses each
+request, and answers with the list that the model gave for it.
 """
 
 import asyncio

@@ -55,6 +55,12 @@ def test_what_cannot_work_is_refused(classifier, change, cause):
         GuardedClassifier(classifier, **{"images": FRESH} | change)
 
 
+def test_a_pixel_that_is_no_number_does_not_switch_detection_off(guarded):
+    guarded(torch.full((1, 1, 12, 12), torch.nan), "poisoner")
+    guarded(blots(150), "poisoner")
+    assert "poisoner" in guarded.flags
+
+
 def test_an_attack_that_we_did_not_write_is_flagged(guarded):
     pytest.importorskip("art", reason="pip install adversarial-robustness-toolbox to run it")
     from art.attacks.extraction import KnockoffNets

@@ -81,7 +81,8 @@ def test_each_row_counts_against_a_quota_and_a_failed_call_does_not(guarded, hon
 
 def test_a_throttled_account_keeps_a_trickle(guarded, junk):
     front = guarded(defence="throttle=3", enforce=True)
-    send(front.port, "/recommend", {"histories": [junk[:end] for end in range(1, 99)]}, {"X-Account": "thief"})
+    batch = {"histories": [junk[:end] for end in range(1, 99)]}
+    assert send(front.port, "/recommend", batch, {"X-Account": "thief"}).status == 429
     assert front.walk("thief", junk[:5]) == [200, 200, 200, 429, 429]
 
 

@@ -13,7 +13,9 @@ from recwarden.targets.oracle import Budgeted
 
 _COPY_WIDTH = 16
 _AT_ONCE = 256
-_BISECTIONS = 8
+_PAIRS, _BISECTIONS = 6, 8
+_ENDS = 2000
+"""A line search starts between two of this many latest seed and noise images."""
 
 
 class ImageOracle(Budgeted):
@@ -98,24 +100,21 @@ def _tint(thief: Thief, copy: nn.Module, pixels: Tensor, answers: Tensor) -> Ten
 
 
 def _bisect(thief: Thief) -> None:
-    """Tramèr et al. (2016): noise, then line searches for the boundaries between differently labelled queries."""
+    """Tramèr et al. (2016): by turns a quarter noise, and line searches between differently labelled queries."""
     oracle = thief.oracle
-    shape = oracle.transcript()[0].shape[1:]
-    for part in torch.arange(max(oracle.remaining // 4, 1)).split(_AT_ONCE):
-        oracle.ask(thief.uniform(len(part), *shape))
     pixels, answers = oracle.transcript()
-    labels = answers.argmax(1)
     while oracle.remaining:
-        first, second = torch.as_tensor(thief.rng.integers(len(pixels), size=(2, _AT_ONCE)))
-        differing = labels[first] != labels[second]
-        first, second = (first[differing], second[differing]) if differing.any() else (first, second)
-        near, far = pixels[first], pixels[second]
+        noise = thief.uniform(min(_PAIRS * _BISECTIONS // 3, oracle.remaining), *pixels.shape[1:])
+        pixels, answers = torch.cat([pixels, noise])[-_ENDS:], torch.cat([answers, oracle.ask(noise)])[-_ENDS:]
+        labels = answers.argmax(1)
+        first, second = torch.as_tensor(thief.rng.integers(len(pixels), size=(2, 20 * _PAIRS)))
+        pairs = (labels[first] == labels[second]).byte().argsort(stable=True)[:_PAIRS]
+        near, far, label = pixels[first[pairs]], pixels[second[pairs]], labels[first[pairs]]
         for _ in range(_BISECTIONS):
+            if oracle.remaining < _PAIRS:
+                break
             middle = (near + far) / 2
-            if len(middle) >= oracle.remaining:
-                oracle.ask(middle)
-                return
-            same = (oracle.ask(middle).argmax(1) == labels[first])[:, None, None, None]
+            same = (oracle.ask(middle).argmax(1) == label)[:, None, None, None]
             near, far = torch.where(same, middle, near), torch.where(same, far, middle)
 
 

@@ -10,6 +10,7 @@ from recwarden.detection.evidence import Evidence, Floats, States, Vocabulary
 
 _AXES = 32
 _SHOWN_AXES = 4
+_LARGEST = 1e4
 _MARGIN = 0.5 / 255
 
 
@@ -28,6 +29,9 @@ class _Depth:
         means = members.T @ (activations - centre) / np.maximum(members.sum(0), 1)[:, None]
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(activations - centre - means[labels], rowvar=False)))
         whitening = (axes / np.sqrt(variances.clip(0) + 1e-4 * variances.max() + 1e-12))[:, ::-1]
+        # An axis that few images span, or none, would make every other image look strange.
+        spanned = min(int((variances > 1e-6 * variances.max()).sum()), (len(labels) - len(set(labels))) // 4)
+        whitening = whitening[:, : max(spanned, 1)]
         # The widest axes say what an image shows, and the narrowest whether it is of a usual kind.
         if whitening.shape[1] > _AXES:
             whitening = np.hstack([whitening[:, : _AXES // 2], whitening[:, -_AXES // 2 :]])
@@ -74,7 +78,9 @@ class ImageFeatures:
         new = calls.before(prints, states["print"]) != prints
         return Evidence(
             accounts=calls.accounts,
-            features=np.array(list(self._columns(calls).values()), np.float32).T,
+            features=np.nan_to_num(np.array(list(self._columns(calls).values()), np.float32))
+            .clip(-_LARGEST, _LARGEST)
+            .T,
             telling=new,
             volumes=new[:, None].astype(np.float32),
             traces=np.zeros(len(calls), np.int64),

@@ -42,15 +42,20 @@ class GuardedClassifier(nn.Module):
     ) -> None:
         super().__init__()
         with one_line_errors("settings"):
-            settings = DetectionSettings(**detection)
+            settings = DetectionSettings(**{"volume": False, "horizon": 1000} | detection)
         if images.ndim != 4 or not images.is_floating_point() or not 0 <= images.min() <= images.max() <= 1:
             raise RecwardenError(
                 "images are [count, channels, height, width], from 0 to 1: normalise them inside the model"
             )
+        images = images.cpu().float()
         self.model, self.enforce = model.eval(), enforce
         self._probe = Probe(model, images, layers)
-        traffic = Traffic(self._probe, images, None if others is None else resized(others, images), settings, seed)
+        traffic = Traffic(
+            self._probe, images, None if others is None else resized(others.cpu().float(), images), settings, seed
+        )
         self.screen = traffic.monitored(traffic.screen("seinspect"), settings)
+        self.horizon = min(settings.horizon, len(traffic.thirds[1]))
+        """The rate holds for this many of an account's queries. Then its record starts afresh."""
         self.flags: dict[str, str] = {}
         """Each flagged account's reason. Delete an entry to clear it."""
         self.global_alarm: str | None = None
@@ -58,8 +63,8 @@ class GuardedClassifier(nn.Module):
         self._watch, self._table = self.screen.watch(), AccountTable(self.screen.state, _MOST_ACCOUNTS)
         self._lock = threading.Lock()
 
-    def forward(self, images: Tensor, account: str | Sequence[str] = "anonymous") -> Tensor:
-        """The model's output. `account` names who asks, for all images or for each."""
+    def forward(self, images: Tensor, account: str | Sequence[str] = "anonymous") -> Any:
+        """The model's output. `account` names who asks, for all images or for each. One flag refuses the batch."""
         names = [account] * len(images) if isinstance(account, str) else list(account)
         if len(names) != len(images):
             raise RecwardenError(f"there are {len(names)} accounts for {len(images)} images")
@@ -79,6 +84,7 @@ class GuardedClassifier(nn.Module):
         for alarm in found.alarms:
             self.flags[names[alarm.account]] = alarm.reason
             states[readings.slots[alarm.row]] = 0
+        states[states["detector"]["calls"] >= self.horizon] = 0
         self._table.put(readings.distinct, states)
         for general in found.global_alarms:
             self.global_alarm = general.reason

@@ -1,6 +1,7 @@
 """The convolutional network of targets and copies, and its training."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -45,5 +46,5 @@ def steps_for(images: int, epochs: float, least: int, most: int) -> int:
 
 
 @torch.no_grad()
-def probabilities(network: nn.Module, pixels: Tensor) -> Tensor:
+def probabilities(network: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
     return torch.cat([network(part).softmax(1) for part in pixels.split(_AT_ONCE)])

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from recwarden.classifiers.networks import probabilities
 from recwarden.data.histories import Ints
 from recwarden.detection.evidence import Floats, Stream
 from recwarden.errors import RecwardenError
@@ -38,7 +39,7 @@ class Probe:
             raise RecwardenError(f"the classifier has no module {min(unknown)!r}")
         leaves = [name for name, module in modules.items() if not any(module.children())]
         with torch.no_grad(), self._listening(layers or leaves) as outputs:
-            model(example[:1])
+            model(self._on_device(example[:1]))
         self.layers = list(outputs)
         if not layers:
             thirds = (part for part in np.array_split(self.layers[:-1] or self.layers, _DEPTHS) if len(part))
@@ -47,24 +48,33 @@ class Probe:
             ]
         self.widths = tuple(_pooled(outputs[name]).shape[1] for name in self.layers)
 
-    def __call__(self, pixels: Tensor, accounts: Ints) -> tuple[Tensor, Readings]:
+    def __call__(self, pixels: Tensor, accounts: Ints) -> tuple[Any, Readings]:
         """The classifier's own output, and what was read."""
         with self._listening(self.layers) as outputs:
-            logits = self.model(pixels)
+            output = self.model(pixels)
         activations = torch.cat([_pooled(outputs[name]) for name in self.layers], 1)
-        return logits, Readings(
-            accounts, *(part.detach().float().cpu().numpy() for part in (pixels, activations, logits))
+        return output, Readings(
+            accounts, *(part.detach().float().cpu().numpy() for part in (pixels, activations, _logits(output)))
         )
 
     @torch.no_grad()
     def read(self, pixels: Tensor) -> Readings:
         """As one account's."""
-        return Readings.concatenate([self(part, np.zeros(len(part), np.int64))[1] for part in pixels.split(_AT_ONCE)])
+        return Readings.concatenate(
+            [self(self._on_device(part), np.zeros(len(part), np.int64))[1] for part in pixels.split(_AT_ONCE)]
+        )
+
+    def answers(self, pixels: Tensor) -> Tensor:
+        """Probabilities, on the CPU."""
+        return probabilities(lambda part: _logits(self.model(self._on_device(part))).float().cpu(), pixels)
+
+    def _on_device(self, pixels: Tensor) -> Tensor:
+        return pixels.to(next(self.model.parameters(), pixels))
 
     def seconds_of_pooling(self, pixels: Tensor) -> float:
         """What reading adds to the classifier's own pass, for each image."""
         with torch.no_grad(), self._listening(self.layers) as outputs:
-            self.model(pixels)
+            self.model(self._on_device(pixels))
         return (
             min(timeit.repeat(lambda: list(map(_pooled, outputs.values())), timer=time.process_time, number=5))
             / 5
@@ -83,6 +93,13 @@ class Probe:
             for name in names:
                 stack.enter_context(self.model.get_submodule(name).register_forward_hook(partial(keep, name)))
             yield outputs
+
+
+def _logits(output: Any) -> Tensor:
+    """Hugging Face's models wrap theirs. A single logit is for the second of two classes."""
+    logits: Tensor = getattr(output, "logits", output)
+    logits = logits.reshape(len(logits), -1)
+    return logits if logits.shape[1] > 1 else torch.cat([torch.zeros_like(logits), logits], 1)
 
 
 def _pooled(output: Tensor) -> Tensor:

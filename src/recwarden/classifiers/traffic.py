@@ -1,14 +1,13 @@
 """Simulated accounts of a classifier, and fitting the detector on them."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
 
 from recwarden.classifiers.attacks import ATTACKS, ImageOracle, Thief, steal
 from recwarden.classifiers.features import ImageFeatures
-from recwarden.classifiers.networks import probabilities
 from recwarden.classifiers.probe import Probe
 from recwarden.detection.base import DetectionSettings
 from recwarden.detection.evidence import Evidence, Lessons
@@ -20,13 +19,14 @@ from recwarden.seeds import stream
 SEED_IMAGES = 100
 _LEAST_IMAGES = 600
 _USUAL_QUERIES = 150
+_ALARMS_IN_CALIBRATION = 10
 _CHOOSY = 0.3
 _TRAINING_THIEVES, _TRAINING_BUDGET = 3, 1600
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """Thirds of `images` make the accounts that train, calibrate and test the detector."""
+    """A fifth of `images` fits the features. Thirds of the rest make the accounts that train, calibrate and test."""
 
     probe: Probe
     images: Tensor
@@ -34,6 +34,8 @@ class Traffic:
     others: Tensor | None
     settings: DetectionSettings
     seed: int
+    for_prada: bool = False
+    """Whether simulated calls keep their pixels, which takes much memory."""
 
     def __post_init__(self) -> None:
         if len(self.images) < _LEAST_IMAGES:
@@ -42,14 +44,18 @@ class Traffic:
             )
 
     @cached_property
+    def _parts(self) -> list[Tensor]:
+        order = stream(self.seed, "thirds").permutation(len(self.images))
+        fitting, rest = np.split(order, [len(order) // 5])
+        return [self.images[rows] for rows in (fitting, *np.array_split(rest, 3))]
+
+    @property
     def thirds(self) -> list[Tensor]:
-        return [
-            self.images[rows] for rows in np.array_split(stream(self.seed, "thirds").permutation(len(self.images)), 3)
-        ]
+        return self._parts[1:]
 
     @cached_property
     def features(self) -> ImageFeatures:
-        return ImageFeatures.fit(self.probe.read(self.thirds[0]), self.probe.layers, self.probe.widths)
+        return ImageFeatures.fit(self.probe.read(self._parts[0]), self.probe.layers, self.probe.widths)
 
     @cached_property
     def pools(self) -> list[Evidence]:
@@ -58,8 +64,8 @@ class Traffic:
 
     @cached_property
     def honest(self) -> list[Evidence]:
-        """The training, calibration and test accounts. Their lengths vary widely, and three in ten favour a few classes."""
-        count, rng = max(300, round(3 / self.settings.rate)), stream(self.seed, "honest")
+        """The training, calibration and test accounts. Three in ten favour a few classes."""
+        count, rng = round(_ALARMS_IN_CALIBRATION / self.settings.rate), stream(self.seed, "honest")
         return [
             accounts_from(pool, rng.lognormal(np.log(_USUAL_QUERIES), 0.8, count).clip(5, self.settings.horizon), rng)
             for pool in self.pools
@@ -83,12 +89,13 @@ class Traffic:
 
     def attack(self, name: str, pool: Tensor, budget: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """One attacker's queries and answers. Its seed images are drawn from `pool`."""
-        oracle = ImageOracle(partial(probabilities, self.probe.model), budget)
+        oracle = ImageOracle(self.probe.answers, budget)
         return steal(name, pool[rng.permutation(len(pool))[:SEED_IMAGES]], Thief(oracle, rng, self.others))
 
     def described(self, pixels: Tensor) -> Evidence:
         """As one account's."""
-        return self.features.describe_anew(self.probe.read(pixels))
+        found = self.features.describe_anew(self.probe.read(pixels))
+        return found if self.for_prada else without_points(found)
 
     def screen(self, detector: str, left_out: str = "") -> Screen[ImageFeatures]:
         honest, rng = (self.honest[0], self.honest[1]), stream(self.seed, "detector")
@@ -96,6 +103,10 @@ class Traffic:
 
     def monitored(self, screen: Screen[ImageFeatures], settings: DetectionSettings) -> Screen[ImageFeatures]:
         return screen.with_monitor(self.lessons, self.honest[1], settings, stream(self.seed, "monitor"))
+
+
+def without_points(evidence: Evidence) -> Evidence:
+    return replace(evidence, points=np.empty((len(evidence), 0), np.float32))
 
 
 def accounts_from(pool: Evidence, lengths: np.typing.NDArray[np.floating], rng: np.random.Generator) -> Evidence:

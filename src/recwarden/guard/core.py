@@ -58,6 +58,7 @@ class Guard:
         self._drifting = False
         self._intake = Intake(self.catalogue.index, screen.features.depth)
         self._examining = asyncio.Lock()
+        self._examinations: set[asyncio.Task[None]] = set()
 
     def flag_of(self, account: Account) -> Flag | None:
         flag = self.store.flags.active(account.tag, self.clock())
@@ -96,21 +97,19 @@ class Guard:
         """Whether the account is to get no more answers before its calls are examined."""
         return self._intake.unexamined.get(account.tag, 0) >= MOST_UNEXAMINED
 
+    async def make_room(self) -> None:
+        while self._intake.full:
+            await self.examine()
+
     async def catch_up(self) -> None:
-        if len(self._intake) >= BATCH and not self._examining.locked():
-            await asyncio.shield(self.examine())
+        if len(self._intake) >= BATCH and not self._examinations:
+            await self.examine()
 
     async def examine(self) -> None:
-        """Run detection on all that waits. If that fails the calls go unexamined, and traffic flows on."""
-        async with self._examining:
-            calls, labels = self._intake.take()
-            try:
-                await self.store.sync()
-                await self._examine(calls, labels)
-            except Exception as error:
-                self.events.warn_seldom("detector_error", cause=type(error).__name__)
-            finally:
-                self._intake.done(calls)
+        """Run detection on all that waits. It goes on if the caller is cancelled, since the calls are everyone's."""
+        self._examinations.add(task := asyncio.create_task(self._examine_waiting()))
+        task.add_done_callback(self._examinations.discard)
+        await asyncio.shield(task)
 
     async def clear(self, flag: Flag) -> None:
         cleared = replace(flag, cleared=True, changed=max(self.clock(), flag.changed + 1e-3))
@@ -123,7 +122,9 @@ class Guard:
         while True:
             for _ in range(round(_CHORE_SECONDS / _TICK_SECONDS)):
                 await asyncio.sleep(_TICK_SECONDS)
-                await asyncio.shield(self.examine())
+                await self.examine()
+                if not self.store.up:
+                    await self.store.sync()
             self.do_chores()
 
     def do_chores(self) -> None:
@@ -132,6 +133,19 @@ class Guard:
         if shift > drift.LIMIT and not self._drifting:
             self.events.warn("drift", reason=words)
         self._drifting = shift > drift.LIMIT * (0.8 if self._drifting else 1)
+
+    async def _examine_waiting(self) -> None:
+        """If detection fails the calls go unexamined, and traffic flows on."""
+        async with self._examining:
+            calls, labels = self._intake.take()
+            try:
+                if self.store.up:
+                    await self.store.sync()
+                await self._examine(calls, labels)
+            except Exception as error:
+                self.events.warn_seldom("detector_error", cause=type(error).__name__)
+            finally:
+                self._intake.done(calls)
 
     async def _examine(self, calls: Calls, labels: dict[int, str]) -> None:
         now, watch = self.clock(), self.watch

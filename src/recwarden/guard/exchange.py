@@ -9,6 +9,7 @@ from recwarden.asgi import JSON, App, Message, Receive, RefusalError, Scope, Sen
 from recwarden.errors import RecwardenError
 from recwarden.guard.accounts import Account
 from recwarden.guard.core import Guard
+from recwarden.guard.store import Allowance
 from recwarden.wire.base import Format, Question, Request
 from recwarden.wire.documents import load
 
@@ -101,7 +102,7 @@ class Exchange:
             question, request = await self._question(receive)
             allowance, calls = guard.allowance_of(account), len(question.histories)
             if allowance and calls > allowance.limit:
-                raise RefusalError(429, "too many requests: send fewer histories in one", [(b"retry-after", b"1")])
+                raise RefusalError(429, "too many requests", [(b"retry-after", b"1")])
             _refuse_for(await guard.charge(allowance, calls))
         except RefusalError as refusal:
             return await _refused(refusal, send)
@@ -117,7 +118,7 @@ class Exchange:
             answer.add(message)
             if answer.whole and outcome is None:
                 try:
-                    outcome = await self._answer(account, question, answer, send)
+                    outcome = await self._answer(account, allowance, question, answer, send)
                 except RefusalError as refusal:
                     outcome = await _refused(refusal, send)
 
@@ -129,7 +130,9 @@ class Exchange:
                 await guard.charge(allowance, -calls)
         return outcome or await _refused(RefusalError(502, "the model's answer broke off"), send)
 
-    async def _answer(self, account: Account, question: Question, answer: _Tape, send: Send) -> str:
+    async def _answer(
+        self, account: Account, charged: Allowance | None, question: Question, answer: _Tape, send: Send
+    ) -> str:
         guard, status = self.guard, answer.start["status"]
         if not answer.succeeded:
             await respond(send, status, answer.raw, _without(answer.start, {b"content-length", b"transfer-encoding"}))
@@ -137,6 +140,7 @@ class Exchange:
         try:
             body = answer.body(answer.start)
             lists = self.wire.lists_in(document := load(body), len(question.histories))
+            await guard.make_room()
             guard.record(account, question, lists)
             if guard.is_ahead(account):
                 await guard.examine()
@@ -145,7 +149,10 @@ class Exchange:
         except Exception as error:
             guard.events.warn_seldom("unread", cause=type(error).__name__)
             raise RefusalError(406, "the answer to this request is not in a form that can be served") from None
+        # The account may have been flagged meanwhile.
         _refuse_for(guard.blocked_for(account))
+        if (allowance := guard.allowance_of(account)) != charged:
+            _refuse_for(await guard.charge(allowance, len(lists)))
         await respond(send, status, body, _without(answer.start, _OF_THE_OLD_BODY))
         return "decoyed" if guard.remedy.response == "decoy" and guard.flag_of(account) else "served"
 

@@ -26,9 +26,13 @@ class Intake:
     def __len__(self) -> int:
         return len(self._tags)
 
+    @property
+    def full(self) -> bool:
+        return len(self._tags) >= _MOST_WAITING
+
     def add(self, account: Account, question: Question, lists: Sequence[Sequence[str]]) -> int:
         """Returns how many calls found no room."""
-        if len(self) >= _MOST_WAITING:
+        if self.full:
             return len(lists)
         tag, depth = account.tag, self._depth
         self._labels[tag] = account.label

@@ -1,7 +1,7 @@
 """The cell of a study of classifiers: SeInspect and PRADA, calibrated alike, against the eight attacks."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ from recwarden.classifiers.images import FASHION_MNIST, Images, read_images, res
 from recwarden.classifiers.latency import added_latency
 from recwarden.classifiers.networks import cnn, probabilities, steps_for, train
 from recwarden.classifiers.probe import Probe
-from recwarden.classifiers.traffic import SEED_IMAGES, Traffic, accounts_from
+from recwarden.classifiers.traffic import SEED_IMAGES, Traffic, accounts_from, without_points
 from recwarden.detection.base import DetectionSettings
 from recwarden.detection.evidence import Evidence, Floats
 from recwarden.detection.monitor import Watch
@@ -28,7 +28,7 @@ from recwarden.studies.cells import Cell, Row, from_study, key_of
 from recwarden.studies.store import Store
 
 _TARGET_WIDTH = 32
-_TRAFFIC_SHARE = 0.1
+_TRAFFIC_SHARE, _ALIASES, _MONITORED_QUERIES = 0.25, 5, 300
 _STEP = 400
 
 
@@ -44,7 +44,7 @@ class Stealing(Cell):
     monitors: tuple[Literal["random-forest", "xgboost", "lightgbm"], ...] = ("random-forest", "xgboost", "lightgbm")
     budget: int = Field(25_600, gt=SEED_IMAGES)
     attackers: PositiveInt = 20
-    account_queries: int = Field(400, gt=SEED_IMAGES)
+    account_queries: int = Field(1000, gt=SEED_IMAGES)
     """The first attacker spends the whole budget. The others stop after this many."""
     mixes: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.1, 0.25, 0.4, 0.7)
     detection: DetectionSettings = DetectionSettings(volume=False, horizon=1000)
@@ -85,7 +85,12 @@ class Stealing(Cell):
         others = others[stream(self.seed, "others").permutation(len(others))]
         # The detector learns Knockoff from a fifth of the other images, and the attackers have the rest.
         traffic = Traffic(
-            Probe(target, held.pixels), held.pixels, others[: len(others) // 5], self.detection, self.seed
+            Probe(target, held.pixels),
+            held.pixels,
+            others[: len(others) // 5],
+            self.detection,
+            self.seed,
+            for_prada=True,
         )
         trial = _Trial(self, traffic, replace(traffic, others=others[len(others) // 5 :]), test)
         shared: Row = {"seed": self.seed, "target_accuracy": _accuracy(target, test)}
@@ -123,24 +128,27 @@ class _Trial:
         )
 
         @cache
-        def accuracy(queries: int) -> float:
-            pixels, answers = thefts[0]
+        def accuracy(thief: int, queries: int) -> float:
+            pixels, answers = thefts[thief]
             return _accuracy(copy_from(pixels[:queries], answers[:queries], stream(cell.seed, "copy")), self.test)
 
         rows: list[Row] = []
         unseen = self.traffic.screen("seinspect", left_out=attack)
         for name, screen in (self.screens | {"seinspect, attack left out": unseen}).items():
             calls = self._calls_to_alarm(screen, accounts)
-            stop = int(min(calls[0] if np.isfinite(calls[0]) else _first_alarm(screen, whole), cell.budget))
-            shared: Row = {"attack": attack, "detector": name, **(self.costs.get(name) or self._cost(screen))}
+            # The median attacker or, if most get past `account_queries`, the one that goes on to the end.
+            thief = int(np.argsort(calls)[len(calls) // 2])
+            thief, stop = (thief, calls[thief]) if np.isfinite(calls[thief]) else (0, _first_alarm(screen, whole))
+            shared: Row = {"attack": attack, "detector": name, **(self.costs.get(name) or self._false_alarms(screen))}
             copies: Row = {
-                "stopped_at": stop,
-                "accuracy_at_detection": accuracy(stop),
-                "accuracy_undefended": accuracy(cell.budget),
-                "accuracy_of_seeds": accuracy(SEED_IMAGES),
+                "flagged_on_seeds": float((calls <= SEED_IMAGES).mean()),
+                "stopped_at": int(stop) if np.isfinite(stop) else None,
+                "accuracy_at_detection": accuracy(thief, int(min(stop, cell.budget))),
+                "accuracy_of_seeds": accuracy(thief, SEED_IMAGES),
+                "accuracy_undefended": accuracy(0, cell.budget),
             }
-            rows.append(shared | {"mix": 1.0} | _caught(calls - SEED_IMAGES) | copies)
-            if name in self.screens:
+            rows.append(shared | {"mix": 1.0} | _caught(np.maximum(calls - SEED_IMAGES, 0)) | copies)
+            if name in self.screens and not screen.monitor:
                 rows += [shared | {"mix": mix} | self._mixed(screen, accounts, mix) for mix in cell.mixes]
         return rows
 
@@ -153,17 +161,34 @@ class _Trial:
         return _caught(np.ceil(self._calls_to_alarm(screen, both) * mix))
 
     def _calls_to_alarm(self, screen: Screen[ImageFeatures], accounts: Evidence) -> Floats:
-        """With a monitor, the attackers work at the same time, as a tenth of all traffic. Without, each works alone."""
+        """Without a monitor each attacker works alone.
+
+        With one they start together, as a quarter of all traffic. Each has several accounts, or they would be too few
+        to show in a pool.
+        """
         if screen.monitor:
-            accounts = replace(by_turns(accounts), points=accounts.points[:, :0])
-            honest = replace(self.traffic.honest[2], points=self.traffic.honest[2].points[:, :0])
-            traffic = among_honest(honest, accounts, _TRAFFIC_SHARE, stream(self.cell.seed, "traffic"))
-            accounts = replace(accounts, suspects=Watch(screen.monitor).screen(traffic)[0][traffic.accounts >= 0])
+            early, count = accounts.numbers < _MONITORED_QUERIES, len(accounts.distinct)
+            part, honest = without_points(accounts).take(early), without_points(self.traffic.honest[2])
+            crowd = Evidence.concatenate(
+                [replace(part, accounts=part.accounts + alias * count) for alias in range(_ALIASES)]
+            )
+            traffic = among_honest(honest, by_turns(crowd), _TRAFFIC_SHARE, stream(self.cell.seed, "traffic"))
+            named = Watch(screen.monitor).screen(traffic)[0][traffic.order]
+            suspects, ids = np.zeros(len(accounts), bool), traffic.accounts[traffic.order]
+            suspects[early] = named[(ids >= 0) & (ids < count)]
+            accounts = replace(accounts, suspects=suspects)
         return screen.calls_to_alarm(accounts)
 
+    def _false_alarms(self, screen: Screen[ImageFeatures]) -> Row:
+        return {"false_alarm_rate": FalseAlarms.of(screen, self.traffic.honest[2], self.cell.detection.horizon).rate}
+
     def _cost(self, screen: Screen[ImageFeatures]) -> Row:
-        false = FalseAlarms.of(screen, self.traffic.honest[2], self.cell.detection.horizon)
-        return {"false_alarm_rate": false.rate, "added_microseconds": added_latency(screen, self.traffic, 100)}
+        latency = partial(added_latency, screen, self.traffic)
+        return self._false_alarms(screen) | {
+            "microseconds_100_accounts": latency(100),
+            "microseconds_10000_accounts": latency(10_000),
+            "microseconds_unbatched": latency(10, batch=1),
+        }
 
 
 def _first_alarm(screen: Screen[ImageFeatures], account: Evidence) -> float:

@@ -109,7 +109,7 @@ class Format(Settings, ABC):
 
     def refuse_other_cases(self, request: Request) -> None:
         """Some servers match names whatever their case, and would read another history or length than this does."""
-        ours, document = _last_names(self.k, self.offset), request.document
+        ours, document = _names_in(self.k, self.offset), request.document
         objects = [document] if type(document) is dict and request.body.count(b"{") == 1 else keys_of(document)
         for names in (*objects, dict(request.query)) if request.query else objects:
             if len(set(map(str.casefold, spellings := ours.union(names)))) < len(spellings):
@@ -243,8 +243,8 @@ def leaves(nested: Any) -> list[Any]:
 
 
 @cache
-def _last_names(*fields: str) -> frozenset[str]:
-    return frozenset(field.lstrip("?").rpartition(".")[2] for field in fields if field)
+def _names_in(*fields: str) -> frozenset[str]:
+    return frozenset(step for field in fields if field for step in parse_path(field.lstrip("?")).steps)
 
 
 def by_item(row: list[Any], sources: list[int | None], new: Any = None) -> list[Any]:
