@@ -15,6 +15,7 @@ from honest import users_and_lists
 from recwarden.data.histories import ranges
 from recwarden.detection.baselines import Prada
 from recwarden.detection.calls import Calls
+from recwarden.guard.core import BATCH
 from recwarden.guard.folder import load_fitted
 
 ACCOUNTS, USERS = 10_000, 500
@@ -45,9 +46,9 @@ def main(log, model, guard):
     accounts = np.repeat(np.arange(ACCOUNTS), lengths)
     calls = Calls.along(histories, lists).take(ranges(histories.offsets[users], lengths), accounts)
     calls = calls.take(np.argsort((calls.numbers + rng.random(len(calls))) / lengths[accounts]))
-    prada = timed(Prada().score, screen.features.describe_anew(calls), Prada().state, 256)
+    prada = timed(Prada().score, screen.features.describe_anew(calls), Prada().state, 1000)
     print(f"{len(calls):,} calls. PRADA: {prada:.1f} µs a call")
-    for batch in 256, 1024:
+    for batch in BATCH, 1000:
         watch = screen.watch()
         ours = timed(lambda part, states, watch=watch: screen.observe(part, states, watch), calls, screen.state, batch)
         print(f"Both layers, in batches of {batch}: {ours:.1f} µs a call, {ours / prada:.2f} of PRADA's")

@@ -27,10 +27,10 @@ from recwarden.guard.store import ATTEMPTS, Allowance, Store
 from recwarden.wire.base import Question
 
 DAY = 86_400
-BATCH = 256
+BATCH = 200
 """Waiting calls that are examined without waiting for the next tick."""
 MOST_UNEXAMINED = 16
-_TICK_SECONDS = 0.1
+_TICK_SECONDS, _PAUSE_SECONDS = 0.1, 0.002
 _CHORE_SECONDS = 10
 
 
@@ -59,6 +59,7 @@ class Guard:
         self._intake = Intake(self.catalogue.index, screen.features.depth)
         self._examining = asyncio.Lock()
         self._examinations: set[asyncio.Task[None]] = set()
+        self._hurried = 0
 
     def flag_of(self, account: Account) -> Flag | None:
         flag = self.store.flags.active(account.tag, self.clock())
@@ -103,13 +104,15 @@ class Guard:
 
     async def catch_up(self) -> None:
         if len(self._intake) >= BATCH and not self._examinations:
-            await self.examine()
+            await self._examination()
 
     async def examine(self) -> None:
-        """Run detection on all that waits. It goes on if the caller is cancelled, since the calls are everyone's."""
-        self._examinations.add(task := asyncio.create_task(self._examine_waiting()))
-        task.add_done_callback(self._examinations.discard)
-        await asyncio.shield(task)
+        """Run detection on all that waits, without pauses."""
+        self._hurried += 1
+        try:
+            await self._examination()
+        finally:
+            self._hurried -= 1
 
     async def clear(self, flag: Flag) -> None:
         cleared = replace(flag, cleared=True, changed=max(self.clock(), flag.changed + 1e-3))
@@ -122,7 +125,7 @@ class Guard:
         while True:
             for _ in range(round(_CHORE_SECONDS / _TICK_SECONDS)):
                 await asyncio.sleep(_TICK_SECONDS)
-                await self.examine()
+                await self._examination()
                 if not self.store.up:
                     await self.store.sync()
             self.do_chores()
@@ -133,6 +136,16 @@ class Guard:
         if shift > drift.LIMIT and not self._drifting:
             self.events.warn("drift", reason=words)
         self._drifting = shift > drift.LIMIT * (0.8 if self._drifting else 1)
+
+    async def _examination(self) -> None:
+        """It goes on if the caller is cancelled, since the calls are everyone's."""
+        self._examinations.add(task := asyncio.create_task(self._examine_waiting()))
+        task.add_done_callback(self._examinations.discard)
+        await asyncio.shield(task)
+
+    async def _pause(self) -> None:
+        """Between the stages of a batch, so that a request waits for one of them at most."""
+        await asyncio.sleep(0 if self._hurried else _PAUSE_SECONDS)
 
     async def _examine_waiting(self) -> None:
         """If detection fails the calls go unexamined, and traffic flows on."""
@@ -161,8 +174,9 @@ class Guard:
     async def _attempt(self, calls: Calls, labels: dict[int, str], watch: Watch | None, now: float) -> Calls:
         """Returns the calls to examine again."""
         records = await self.store.load(calls.distinct, now)
+        await self._pause()
         for found in self.fitted.screen.in_stages(calls, records["state"], watch):  # noqa: B007
-            await asyncio.sleep(0)  # So that no request waits for the whole batch.
+            await self._pause()
         assert found
         earlier = records["calls"][calls.slots] + calls.numbers
         records["calls"] += np.diff(calls.offsets)

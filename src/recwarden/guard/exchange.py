@@ -103,7 +103,8 @@ class Exchange:
             allowance, calls = guard.allowance_of(account), len(question.histories)
             if allowance and calls > allowance.limit:
                 raise RefusalError(429, "too many requests", [(b"retry-after", b"1")])
-            _refuse_for(await guard.charge(allowance, calls))
+            if allowance:
+                _refuse_for(await guard.charge(allowance, calls))
         except RefusalError as refusal:
             return await _refused(refusal, send)
         answer, outcome = _Tape(_LARGEST_ANSWER), None
@@ -150,19 +151,19 @@ class Exchange:
             guard.events.warn_seldom("unread", cause=type(error).__name__)
             raise RefusalError(406, "the answer to this request is not in a form that can be served") from None
         # The account may have been flagged meanwhile.
-        _refuse_for(guard.blocked_for(account))
-        if (allowance := guard.allowance_of(account)) != charged:
-            _refuse_for(await guard.charge(allowance, len(lists)))
+        if flagged := guard.flag_of(account):
+            _refuse_for(guard.blocked_for(account))
+            if (allowance := guard.allowance_of(account)) != charged:
+                _refuse_for(await guard.charge(allowance, len(lists)))
         await respond(send, status, body, _without(answer.start, _OF_THE_OLD_BODY))
-        return "decoyed" if guard.remedy.response == "decoy" and guard.flag_of(account) else "served"
+        return "decoyed" if flagged and guard.remedy.response == "decoy" else "served"
 
     async def _question(self, receive: Receive) -> tuple[Question, Request]:
         """What the client asks, and the request to put to the app in its place."""
         guard, wire, limits = self.guard, self.wire, self.guard.settings.limits
         try:
             async with asyncio.timeout(limits.seconds):
-                body = await read_body(self.scope, receive, limits.body_bytes)
-            request = self._request(body)
+                request = self._request(await read_body(self.scope, receive, limits.body_bytes))
             wire.refuse_other_cases(request)
             question = self._read(request)
             if question.k is None and self.default_k and wire.k:

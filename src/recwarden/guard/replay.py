@@ -129,7 +129,6 @@ async def _replay(folder: Path, settings: GuardSettings, path: Path, recommend: 
             account = guard.accounts.meant_by(record.account)
             tags.add(account.tag)
             guard.record(account, record.question, lists)
-            await guard.catch_up()
         await examine()
     if not tags:
         raise RecwardenError(f"{path} holds no request on a guarded route")

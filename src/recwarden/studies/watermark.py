@@ -44,7 +44,9 @@ class Watermarking(Extraction):
         [row] = super().run(store)
         log = self._log()
         target = self._target(log, store)
-        found = self._lifts(log, target, self._copy_in(store, row)).test(Key.for_trials(self.seed))
+        copy, key = self._copy_in(store, row), Key.for_trials(self.seed)
+        found = self._lifts(log, target, copy).test(key)
+        row |= {"z_of_1000_probes": self._lifts(log, target, copy, 1000).test(key).z}
         row |= {"defence": "watermark", "z": found.z, "p_value": found.p_value, **self._cost(log, target)}
         if self.innocents:
             plain = Extraction(**self.model_dump(include=set(Extraction.model_fields)))
@@ -64,9 +66,9 @@ class Watermarking(Extraction):
     def _copy_in(self, store: Store, row: Row) -> Recommender:
         return load(store.path / str(row["copy"]).removeprefix("store/"), device=self.device, trust_code=True)
 
-    def _lifts(self, log: Log, target: Recommender, suspect: Recommender) -> Lifts:
+    def _lifts(self, log: Log, target: Recommender, suspect: Recommender, probes: int = PROBES) -> Lifts:
         with closing(Transcript()) as transcript:
-            return lifts(Oracle(LocalTarget(target), transcript, self.k), LocalTarget(suspect), log, PROBES, self.seed)
+            return lifts(Oracle(LocalTarget(target), transcript, self.k), LocalTarget(suspect), log, probes, self.seed)
 
     def _cost(self, log: Log, target: Recommender) -> Row:
         """On every event of the held-out users. Without any, on each user's last."""
