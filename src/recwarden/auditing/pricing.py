@@ -12,7 +12,7 @@ from recwarden.auditing.curves import Curve, file_name
 from recwarden.auditing.metrics import Yardstick, relative_loss
 from recwarden.auditing.results import RemedyCost, Run
 from recwarden.auditing.run_folder import RunFolder
-from recwarden.auditing.watermark import PROBE_LENGTH, PROBES, lifts
+from recwarden.auditing.watermark import LONGEST_PROBE, PROBES, lifts
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.data.log import Log
@@ -49,7 +49,7 @@ def most_calls(config: AuditConfig, curves: int, cases: int) -> int:
     changing = [remedy for remedy in config.remedies.values() if remedy.defences]
     budget = max(config.calls)
     one_account = curves * min(budget, config.detection.horizon)
-    return sum(cases + (one_account if r.limits_accounts else budget + PROBES * PROBE_LENGTH) for r in changing)
+    return sum(cases + (one_account if r.limits_accounts else budget + PROBES * LONGEST_PROBE) for r in changing)
 
 
 @dataclass(frozen=True)

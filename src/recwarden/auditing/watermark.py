@@ -4,6 +4,8 @@ import os
 from contextlib import ExitStack, closing
 from typing import Any
 
+import numpy as np
+
 from recwarden.auditing.evaluation import generate_histories
 from recwarden.data.log import Log
 from recwarden.data.reading import read_log
@@ -18,7 +20,7 @@ from recwarden.targets.spec import open_target
 from recwarden.targets.transcript import Transcript
 
 PROBES = 100
-PROBE_LENGTH = 30
+LONGEST_PROBE = 100
 _MOST_PROBES = 100_000
 
 
@@ -47,16 +49,21 @@ def verify_watermark(
             return stack.enter_context(closing(open_target(spec, log.catalogue, trust_pickle=trusted)))
 
         ours, theirs = opened(target, trust_pickle), opened(suspect, False)
-        ours.announce(probes * PROBE_LENGTH)
+        ours.announce(probes * _probe_length(log))
         theirs.announce(probes)
         transcript = stack.enter_context(closing(Transcript()))
         oracle = Oracle(ours, transcript, min(k, len(ours.catalogue)))
         return lifts(oracle, theirs, restrict(log, ours.catalogue), probes, seed).test(key)
 
 
+def _probe_length(log: Log) -> int:
+    """A copy is closest to the target, and so shows the mark best, on histories as long as real ones."""
+    return int(np.clip(np.median(log.histories.lengths), 8, LONGEST_PROBE))
+
+
 def lifts(clean: Oracle, suspect: Target, log: Log, probes: int, seed: int) -> Lifts:
     """The probes are generated, so the suspect's owner is shown no real user's history."""
-    histories, lists = generate_histories(clean, log, probes, PROBE_LENGTH, stream(seed, "probes"))
+    histories, lists = generate_histories(clean, log, probes, _probe_length(log), stream(seed, "probes"))
     answers = suspect.recommend(clean.catalogue.decode(histories), clean.k)
     if not any(answers):
         raise RecwardenError("the suspect answered no probe: check that it knows the items by the log's ids")

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from recwarden.defences.keys import Key
 from recwarden.defences.reordering import Watermark, rank_costs
 
-_SHRINK = 1.0
+_SHRINK = 3
+"""An item's mean lift counts for less while it has been listed only a few times."""
 
 
 @dataclass(frozen=True)

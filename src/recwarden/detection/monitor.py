@@ -56,15 +56,17 @@ class Monitor:
         honest = _pooled(scorer, lessons.honest)
         hostile = [_pooled(scorer, family) for family in lessons.hostile.values()]
 
-        def summary(share: float) -> Floats:
-            family = hostile[rng.integers(len(hostile))]
+        def summary(share: float, families: list[_Pooled] = hostile) -> Floats:
+            family = families[rng.integers(len(families))]
             # A campaign's accounts may be young or old.
-            rows = np.flatnonzero(family.numbers < math.exp(rng.uniform(1, 6)))
+            rows = np.flatnonzero(family.numbers < math.exp(rng.uniform(-1, 6)))
             count = round(share * POOL)
             attack = family.take(rng.choice(rows, count), -1 - np.arange(count))
             return _Pooled.concatenate([_traffic(honest, 1, rng).take(slice(POOL - count)), attack]).summary()
 
-        pools, forests = [summary(0) for _ in range(2 * _TRAINING_POOLS)], []
+        # A rush of honest newcomers is no campaign.
+        rushes = [*np.zeros(_TRAINING_POOLS), *rng.random(2 * _TRAINING_POOLS) ** 2]
+        pools, forests = [summary(share, [honest]) for share in rushes], []
         for band in BANDS:
             # The bands below count as clean, so the highest model that fires tells the share.
             pools += [summary(share) for share in rng.uniform(*band, _TRAINING_POOLS)]

@@ -140,12 +140,19 @@ class Detection(OnTarget):
                 for _ in range(_CAMPAIGNS)
             ]
         )
+        # The control: as many new accounts, with as many calls each, but honest.
+        test = simulation.test.take((simulation.test.accounts >= 0) & (simulation.test.numbers < lengths[0]))
+        rushes = [
+            campaign_calls_to_alarm(screen.monitor, simulation.test, by_turns(test), _CAMPAIGN_SHARE, rng)
+            for _ in range(_CAMPAIGNS)
+        ]
         false = false_global_alarms(screen.monitor, simulation.test, _HONEST_CALLS, rng)
         return {
             "attack": "blend-campaign",
             "detected_share": float(np.isfinite(calls).mean()),
             "calls_to_detection": median_calls(calls),
             "slowest_detection": int(calls.max()) if np.isfinite(calls).all() else None,
+            "honest_rushes_alarmed": float(np.isfinite(rushes).mean()),
             "false_global_alarms_per_million": false / _HONEST_CALLS * 1e6,
         }
 
