@@ -94,11 +94,11 @@ def test_a_long_transcript_gets_a_second_race_that_improves_the_copy(run, tiny_l
 
 
 @pytest.mark.parametrize("name", ATTACKS)
-def test_only_blend_goes_on_from_an_earlier_model_and_leaves_it_unchanged(run, tiny_model_folder, name):
+def test_only_our_own_attacks_go_on_from_an_earlier_model_and_leave_it_unchanged(run, tiny_model_folder, name):
     _, attack, oracle = run(name, 100, leaked=0.2, epochs=1)
     start = recwarden.load(tiny_model_folder)
     fresh, warm = (attack.distil(oracle.examples(), one, np.random.default_rng(0), "") for one in (None, start))
-    assert (fresh.fingerprint != warm.fingerprint) == (name == "blend")
+    assert (fresh.fingerprint != warm.fingerprint) == (name not in ("random", "autoregressive", "few-shot"))
     assert start.fingerprint == recwarden.load(tiny_model_folder).fingerprint
 
 

@@ -92,7 +92,7 @@ def test_only_the_owner_can_read_the_run(finished):
 @pytest.mark.parametrize(("limit", "code"), [("0.01", 3), ("1", 0)])
 def test_a_finished_run_is_judged_again_without_training_or_querying(finished, command, monkeypatch, limit, code):
     before = contents(finished)
-    for module, name in ((references, "train_on_log"), (references, "fit_recommender"), (curves, "Oracle")):
+    for module, name in ((references, "train_on_log"), (references, "train_on_leaked"), (curves, "Oracle")):
         monkeypatch.setattr(module, name, forbid)
     assert CliRunner().invoke(main, command(finished, "--fail-above", limit)).exit_code == code
     assert contents(finished) == before

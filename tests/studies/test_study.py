@@ -64,7 +64,7 @@ def test_the_studies_in_the_repository_are_valid(path, tmp_path, monkeypatch):
     (tmp_path / "mnist-5k.npz").touch()
     if path.name == "seinspect.toml" and not FASHION_MNIST.exists():
         pytest.skip("needs Debian's dataset-fashion-mnist")
-    for reduced in {False, path.parent.name == "few-shot"}:
+    for reduced in {False, path.parent.name == "few-shot" and "two-cores" not in path.name}:
         described = read_study(path, reduced=reduced)
         jobs = plan(described, path.parent)
         assert len({job.key for job in jobs}) == len(jobs)

@@ -9,7 +9,6 @@ from recwarden.detection.evidence import Evidence, Floats
 LIMIT = 0.75
 """In standard deviations between calls."""
 _LEAST_ACCOUNTS, _MOST_ACCOUNTS = 200, 1000
-_MOST_OF_A_BATCH = 64
 
 
 def usual_of(honest: Evidence, rng: np.random.Generator) -> Floats:
@@ -28,7 +27,7 @@ class Drift:
         self._latest: OrderedDict[int, Floats] = OrderedDict()
 
     def add(self, evidence: Evidence, earlier_calls: np.typing.NDArray[np.int64]) -> None:
-        rows = np.flatnonzero(evidence.telling & (earlier_calls > 0))[-_MOST_OF_A_BATCH:]
+        rows = np.flatnonzero(evidence.telling & (earlier_calls > 0))[-_MOST_ACCOUNTS:]
         for account, features in zip(evidence.accounts[rows].tolist(), evidence.features[rows], strict=True):
             self._latest.pop(account, None)
             self._latest[account] = features.copy()
