@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import recwarden
 from recwarden.asgi import read_body, respond
 from recwarden.cli import main
+from recwarden.guard.proxy import Proxy
 
 from ..clients import eventually, send
 
@@ -63,6 +64,26 @@ def test_an_unguarded_request_and_its_answer_pass_as_they_are(proxied, serve_asg
         assert (reply.json["target"], reply.json["size"]) == ("//a%2Fb/../c?x=%20+y", 6 << 20)
         assert reply.json["x-forwarded-for"] == "192.0.2.1, 127.0.0.1"
         assert "cookie" not in reply.json
+
+
+def test_a_request_whose_client_has_left_does_not_reach_the_upstream(serve_asgi):
+    arrived = []
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            arrived.append(scope)
+            await respond(send, 401, b"{}")
+
+    proxy = Proxy(f"http://127.0.0.1:{serve_asgi(app)}", 30)
+
+    async def left():
+        return {"type": "http.disconnect"}
+
+    async def impatient(scope, receive, send):
+        await proxy(scope, left if scope["type"] == "http" else receive, send)
+
+    assert send(serve_asgi(impatient), "/login", b"a body").status == 400
+    assert not arrived
 
 
 def test_shutting_down_finishes_the_requests_under_way(proxied, serve_asgi):

@@ -64,7 +64,9 @@ class Proxy:
         path = scope.get("raw_path", b"").decode("latin-1") or quote(scope["path"])
         if not path.startswith("/"):
             raise RefusalError(400, "the request's target must be a path")
-        first = await receive()
+        if (first := await receive())["type"] != "http.request":
+            # Sent on, its Content-Length would leave the upstream waiting for a body.
+            raise RefusalError(400, "the body was cut short")
 
         async def rest() -> AsyncIterator[bytes]:
             message = first
