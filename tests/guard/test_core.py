@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -132,6 +133,18 @@ def test_a_replay_reads_every_form_of_recording_alike(guard_folder, guard_model_
     for account, count in feed(new_guard(guard_folder), calls).items():
         assert f"  {account}, at its call {count}: it" in output
     assert "give the model with --target" in replay(guard_folder, tmp_path / "unanswered.jsonl").output
+
+
+def test_a_replay_examines_more_calls_than_can_wait_at_once(guard_folder, mixed, tmp_path, monkeypatch):
+    path = tmp_path / "requests"
+    path.write_text("\n".join(json.dumps({"account": a, "history": h, "items": r}) for a, h, r in mixed[1]))
+
+    def flagged():
+        return re.findall(r"(\d+), at its call (\d+)", replay(guard_folder, path).stdout)
+
+    roomy = flagged()
+    monkeypatch.setattr("recwarden.guard.intake._MOST_WAITING", 100)
+    assert flagged() == roomy != []
 
 
 @pytest.mark.parametrize(

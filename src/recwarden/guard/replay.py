@@ -128,6 +128,7 @@ async def _replay(folder: Path, settings: GuardSettings, path: Path, recommend: 
             now = max(now, record.time or 0)
             account = guard.accounts.meant_by(record.account)
             tags.add(account.tag)
+            await guard.make_room()
             guard.record(account, record.question, lists)
         await examine()
     if not tags:
