@@ -86,6 +86,13 @@ def test_a_throttled_account_keeps_a_trickle(guarded, junk):
     assert front.walk("thief", junk[:5]) == [200, 200, 200, 429, 429]
 
 
+def test_a_throttle_does_not_lift_the_quota(guarded, junk):
+    front = guarded(defence="throttle=10+quota=100", enforce=True)
+    batch = {"histories": [junk[:end] for end in range(1, 99)]}
+    assert send(front.port, "/recommend", batch, {"X-Account": "thief"}).status == 429
+    assert front.walk("thief", junk[:4]) == [200, 200, 429, 429]
+
+
 def test_a_decoyed_account_gets_lists_that_are_not_the_models(guarded, junk, honest, model):
     front = guarded(defence="decoy", enforce=True)
     assert set(front.walk("thief", junk[:60])) == {200}
@@ -188,6 +195,12 @@ def test_what_is_unreadable_or_past_a_limit_is_refused(guarded, body, headers, s
     front = guarded(echo(seen := []), enforce=True)
     assert send(front.port, "/recommend", body, headers).status == status
     assert not seen
+
+
+def test_an_integer_route_takes_new_ids_but_no_other_spelling_of_one(guarded):
+    routes = [{"path": "/recommend", "format": {"id_type": "integer"}}]
+    front = guarded(echo([], lambda scope, body: {"items": [[1]]}), enforce=True, routes=routes)
+    assert [front.ask("someone", history).status for history in ([7], [7, "007"])] == [200, 400]
 
 
 def test_an_answer_that_cannot_be_read_is_withheld(guarded):

@@ -70,16 +70,22 @@ class Guard:
         flag = self.flag_of(account) if self.remedy.detector and self.remedy.response == "block" else None
         return flag.expires - self.clock() if flag else 0
 
-    def allowance_of(self, account: Account) -> Allowance | None:
+    def allowance_of(self, account: Account) -> list[Allowance]:
+        """All that its calls count against. A throttle comes on top of the quota, or a flag would lift that."""
+        found = []
         if self.remedy.response == "throttle" and self.flag_of(account):
-            return Allowance("throttle", account.tag, self.remedy.throttled_calls, DAY)
+            found.append(Allowance("throttle", account.tag, self.remedy.throttled_calls, DAY))
         if self.remedy.quota and account.tag not in self.accounts.exempt:
-            return Allowance("quota", account.tag, self.remedy.quota, self._window)
-        return None
+            found.append(Allowance("quota", account.tag, self.remedy.quota, self._window))
+        return found
 
-    async def charge(self, allowance: Allowance | None, calls: int) -> float:
+    async def charge(self, allowances: list[Allowance], calls: int) -> float:
         """Negative `calls` are a refund. If the calls are refused, returns the seconds until they may be allowed."""
-        return await self.store.take(allowance, calls, self.clock()) if allowance else 0
+        for taken, allowance in enumerate(allowances):
+            if (wait := await self.store.take(allowance, calls, self.clock())) and calls > 0:
+                await self.charge(allowances[:taken], -calls)
+                return wait
+        return 0
 
     def record(self, account: Account, question: Question, lists: Sequence[Sequence[str]]) -> None:
         """Take note of answered calls. `lists` are the model's own, from its best item on."""

@@ -100,11 +100,10 @@ class Exchange:
             account = guard.accounts.of(self.scope)
             _refuse_for(guard.blocked_for(account))
             question, request = await self._question(receive)
-            allowance, calls = guard.allowance_of(account), len(question.histories)
-            if allowance and calls > allowance.limit:
+            allowances, calls = guard.allowance_of(account), len(question.histories)
+            if any(calls > allowance.limit for allowance in allowances):
                 raise RefusalError(429, "too many requests", [(b"retry-after", b"1")])
-            if allowance:
-                _refuse_for(await guard.charge(allowance, calls))
+            _refuse_for(await guard.charge(allowances, calls))
         except RefusalError as refusal:
             return await _refused(refusal, send)
         answer, outcome = _Tape(_LARGEST_ANSWER), None
@@ -119,7 +118,7 @@ class Exchange:
             answer.add(message)
             if answer.whole and outcome is None:
                 try:
-                    outcome = await self._answer(account, allowance, question, answer, send)
+                    outcome = await self._answer(account, allowances, question, answer, send)
                 except RefusalError as refusal:
                     outcome = await _refused(refusal, send)
 
@@ -128,11 +127,11 @@ class Exchange:
         finally:
             if not (answer.whole and answer.succeeded):
                 # Or whoever fails to log in as an account could drain it.
-                await guard.charge(allowance, -calls)
+                await guard.charge(allowances, -calls)
         return outcome or await _refused(RefusalError(502, "the model's answer broke off"), send)
 
     async def _answer(
-        self, account: Account, charged: Allowance | None, question: Question, answer: _Tape, send: Send
+        self, account: Account, charged: list[Allowance], question: Question, answer: _Tape, send: Send
     ) -> str:
         guard, status = self.guard, answer.start["status"]
         if not answer.succeeded:
@@ -153,8 +152,8 @@ class Exchange:
         # The account may have been flagged meanwhile.
         if flagged := guard.flag_of(account):
             _refuse_for(guard.blocked_for(account))
-            if (allowance := guard.allowance_of(account)) != charged:
-                _refuse_for(await guard.charge(allowance, len(lists)))
+            due = [allowance for allowance in guard.allowance_of(account) if allowance not in charged]
+            _refuse_for(await guard.charge(due, len(lists)))
         await respond(send, status, body, _without(answer.start, _OF_THE_OLD_BODY))
         return "decoyed" if flagged and guard.remedy.response == "decoy" else "served"
 
@@ -170,15 +169,16 @@ class Exchange:
                 question = replace(question, k=self.default_k)
             if wire.id_type == "integer":
                 # The server would read "007" as an item that the detector does not know.
-                wire.check_ids(set().union(*question.histories) - guard.catalogue.index.keys())
+                known = guard.catalogue.index
+                wire.check_ids(item for history in question.histories for item in history if item not in known)
             if question.k is None and question.offset:
                 raise RecwardenError(f"with {wire.offset}, give {wire.k or 'no offset'} too")
+            if question.k == 0:
+                raise RecwardenError(f"{wire.k} must be 1 or more")
             # The detector gets its whole list whatever the client asks for, and a page is cut from the top of it.
             wanted = question.k and max(
                 guard.chain.depths(question.offset + question.k)[0], guard.fitted.screen.features.depth
             )
-            if question.k == 0:
-                raise RecwardenError(f"{wire.k} must be 1 or more")
             return question, wire.rewrite_request(request, wanted and min(wanted, limits.k))
         except TimeoutError:
             raise RefusalError(408, "the body took too long to arrive") from None
