@@ -5,6 +5,7 @@ import zlib
 
 import pytest
 
+from recwarden import GuardMiddleware
 from recwarden.asgi import read_body, respond
 from recwarden.defences.keys import Key
 from recwarden.defences.reordering import Watermark
@@ -228,9 +229,7 @@ def test_the_log_holds_no_key_and_no_history(guarded, junk, caplog):
     assert "album" not in caplog.text
 
 
-def test_it_works_under_a_server_that_sends_no_lifespan_events(guard_folder, serve_asgi, junk):
-    from recwarden import GuardMiddleware
-
+def test_it_works_under_a_server_that_sends_no_lifespan_events(guard_folder, serve_asgi):
     middleware = GuardMiddleware(echo([]), guard_folder, admin={"enabled": False}, enforce=True, defence="quota=1")
     port = serve_asgi(middleware, lifespan="off")
     assert [send(port, "/recommend", GOOD).status for _ in range(2)] == [200, 429]

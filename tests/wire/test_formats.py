@@ -120,6 +120,10 @@ def test_an_answer_that_does_not_fit_is_never_guessed_at(preset, answer, cause):
         make_format(preset).read_answer(body(answer), 2)
 
 
+def test_a_later_page_shows_nothing_of_the_top():
+    assert [Question([["a"]], 1, offset).tops_in([["b"]]) for offset in (0, 1)] == [[["b"]], [[]]]
+
+
 def test_a_rewritten_request_keeps_every_other_field():
     request = Request(body({"histories": [["a"]], "k": 3, "market": "de"}))
     rewritten = make_format("json").rewrite_request(request, 9)

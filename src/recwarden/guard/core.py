@@ -19,14 +19,13 @@ from recwarden.files import digest
 from recwarden.guard import drift
 from recwarden.guard.accounts import Account, Accounts, identifier
 from recwarden.guard.events import Events, moment
-from recwarden.guard.flags import Flag, Flags
+from recwarden.guard.flags import Flag
 from recwarden.guard.folder import Fitted, load_fitted
 from recwarden.guard.intake import Intake
-from recwarden.guard.settings import GuardSettings
+from recwarden.guard.settings import DAY, GuardSettings
 from recwarden.guard.store import ATTEMPTS, Allowance, Store
 from recwarden.wire.base import Question
 
-DAY = 86_400
 BATCH = 200
 """Waiting calls that are examined without waiting for the next tick."""
 MOST_UNEXAMINED = 16
@@ -48,9 +47,9 @@ class Guard:
         self.catalogue, screen = Catalogue(fitted.items), fitted.screen
         key = Key.read(settings.key_file) if settings.enforce and remedy.needs_key else Key.for_trials(0)
         self.chain = remedy.chain(key)
-        self._decoys = Decoys.of(key, fitted.items, screen.features.items.popularity)
+        popularity = screen.features.items.popularity
+        self._decoys = Decoys.of(key, fitted.items, popularity) if remedy.response == "decoy" else None
         self.accounts = Accounts(settings.accounts)
-        self._window = settings.window_days * DAY
         self.store = self._open_store()
         self.watch = screen.watch()
         self.global_alarms: deque[tuple[float, str]] = deque(maxlen=20)
@@ -76,7 +75,7 @@ class Guard:
         if self.remedy.response == "throttle" and self.flag_of(account):
             found.append(Allowance("throttle", account.tag, self.remedy.throttled_calls, DAY))
         if self.remedy.quota and account.tag not in self.accounts.exempt:
-            found.append(Allowance("quota", account.tag, self.remedy.quota, self._window))
+            found.append(Allowance("quota", account.tag, self.remedy.quota, self.store.window))
         return found
 
     async def charge(self, allowances: list[Allowance], calls: int) -> float:
@@ -96,7 +95,7 @@ class Guard:
             self.events.counts["calls_unexamined"] += self._intake.add(account, question, lists)
 
     def serve(self, account: Account, history: Sequence[str], ranked: list[str], k: int) -> list[str]:
-        if self.remedy.response == "decoy" and self.flag_of(account):
+        if self._decoys and self.flag_of(account):
             ranked = self._decoys.serve(history, len(ranked))
         return self.chain.serve(history, ranked, k)
 
@@ -209,8 +208,8 @@ class Guard:
     def _open_store(self) -> Store:
         settings, screen = self.settings, self.fitted.screen
         if settings.redis is None:
-            return Store(screen.state, self._window, settings.accounts.most, Flags(settings.accounts.most_flags))
+            return Store(screen.state, settings)
         from recwarden.guard.redis_store import RedisStore
 
         fit = digest([str(screen.state), screen.calibration.threshold, self.fitted.usual.tolist()])
-        return RedisStore(screen.state, self._window, settings, fit[:8], self.events)
+        return RedisStore(screen.state, settings, fit[:8], self.events)

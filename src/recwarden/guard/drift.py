@@ -40,6 +40,5 @@ class Drift:
             return 0.0, "too few accounts have called to tell"
         shifts = (np.mean(list(self._latest.values()), axis=0) - self._usual[0]) / self._usual[1]
         feature = int(abs(shifts).argmax())
-        return float(
-            abs(shifts[feature])
-        ), f"{self._names[feature]} is {'higher' if shifts[feature] > 0 else 'lower'} than in calibration"
+        shift = float(shifts[feature])
+        return abs(shift), f"{self._names[feature]} is {'higher' if shift > 0 else 'lower'} than in calibration"

@@ -90,7 +90,7 @@ class Exchange:
             guard.events.warn_seldom("unread")
             return "unread"
         wait = guard.blocked_for(account) or await guard.charge(guard.allowance_of(account), len(lists))
-        guard.record(account, question, [[] for _ in lists] if question.offset else lists)
+        guard.record(account, question, question.tops_in(lists))
         return "would_refuse" if wait else "served"
 
     async def enforce(self, receive: Receive, send: Send) -> str:

@@ -53,15 +53,16 @@ def load_fitted(folder: Path, detector: str | None = None) -> Fitted:
             f'{folder} was fitted with the detector {name}: name it in the setting, as in defence = "{example}"'
         )
     kind = detector_class(detector or name)
+    damaged = RecwardenError(f"{folder} is damaged, or its two files are from different fits")
     try:
         fitted: Fitted = put_together(
             Fitted, card, safetensors.numpy.load_file(folder / ARRAYS), {Detector: kind, D: Features}
         )
     except (OSError, SafetensorError, KeyError, TypeError):
-        raise RecwardenError(f"{folder} is damaged, or its two files are from different fits") from None
+        raise damaged from None
+    if len(fitted.items) + 1 != len(fitted.screen.features.items.popularity):
+        raise damaged
     if (screen := fitted.screen).monitor and isinstance(screen.detector, SeInspect):
         # They were one when they were fitted, and one is run once.
         fitted = replace(fitted, screen=replace(screen, monitor=replace(screen.monitor, scorer=screen.detector.scorer)))
-    if len(fitted.items) + 1 != len(fitted.screen.features.items.popularity):
-        raise RecwardenError(f"{folder} is damaged, or its two files are from different fits")
     return fitted

@@ -14,8 +14,8 @@ from recwarden.data.histories import Ints
 from recwarden.detection.evidence import Bools, States
 from recwarden.errors import RecwardenError
 from recwarden.guard.events import Events
-from recwarden.guard.flags import Flag, Flags
-from recwarden.guard.settings import GuardSettings
+from recwarden.guard.flags import Flag
+from recwarden.guard.settings import DAY, GuardSettings
 from recwarden.guard.store import Allowance, Store
 
 try:
@@ -26,8 +26,8 @@ except ImportError:
 
 _PATIENCE = 1.0
 _RETRY_SECONDS = 1.0
-_EPOCH_SECONDS = 86_400
-_FEW_CALLS, _BRIEF_SECONDS = 3, 86_400
+_EPOCH_SECONDS = DAY
+_FEW_CALLS, _BRIEF_SECONDS = 3, DAY
 """The record of an account that has hardly called is kept a day, so that a flood of accounts soon drains."""
 _CONNECTIONS = 64
 _FLAGS_AT_ONCE = 1000
@@ -61,11 +61,9 @@ return {allowed and 1 or 0, count, redis.call('PTTL', KEYS[1])}
 class RedisStore(Store):
     """Records are saved only if nobody changed them meanwhile. Flags travel in one stream that every process reads."""
 
-    def __init__(
-        self, state: np.dtype[np.void], window: float, settings: GuardSettings, fit: str, events: Events
-    ) -> None:
+    def __init__(self, state: np.dtype[np.void], settings: GuardSettings, fit: str, events: Events) -> None:
         """Records are kept apart for each `fit`, whose layout they have. Flags and quotas outlast a refit."""
-        super().__init__(state, window, settings.accounts.most, Flags(settings.accounts.most_flags))
+        super().__init__(state, settings)
         assert settings.redis
         try:
             pool = BlockingConnectionPool.from_url(settings.redis.get_secret_value(), max_connections=_CONNECTIONS)
@@ -124,7 +122,7 @@ class RedisStore(Store):
                 pipeline.xadd(
                     self._stream, {"flag": _FLAG.dump_json(flag)}, maxlen=10 * self._settings.accounts.most_flags
                 )
-            await pipeline.pexpire(self._stream, int(self._settings.flag_days * 86_400_000) + 1).execute()
+            await pipeline.pexpire(self._stream, int(self._settings.flag_days * DAY * 1000) + 1).execute()
 
         for start in range(0, len(flags), _FLAGS_AT_ONCE):
             await self._try(lambda: append(flags[start : start + _FLAGS_AT_ONCE]))  # noqa: B023

@@ -80,18 +80,15 @@ def _record(line: Any, routes: Routes) -> Recorded | None:
         path, _, query = line["path"].partition("?")
         if (found := routes.find({"path": path})) is None or not str(line.get("status", 200)).startswith("2"):
             return None
-        wire, request, answer = (
-            found.wire,
-            Request(_body(line["request"]), tuple(parse_qsl(query))),
-            line.get("response"),
-        )
+        wire, request = found.wire, Request(_body(line["request"]), tuple(parse_qsl(query)))
+        answer = line.get("response")
     else:
         raise RecwardenError("it needs a `history`, or a `path` and a `request`")
     question = wire.read_request(request)
     if not question.histories:
         return None
     lists = None if answer is None else wire.read_answer(_body(answer), len(question.histories))
-    return Recorded(str(account), time, question, [[] for _ in lists] if lists and question.offset else lists)
+    return Recorded(str(account), time, question, lists and question.tops_in(lists))
 
 
 def _body(logged: Any) -> bytes:

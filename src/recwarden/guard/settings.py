@@ -13,6 +13,7 @@ from recwarden.guard.folder import KEY, SETTINGS
 from recwarden.settings import Settings, merged
 from recwarden.wire.base import MAX_BATCH
 
+DAY = 86_400
 FLAG_DAYS = 7
 REDIS_VARIABLE, TOKEN_VARIABLE = "RECWARDEN_REDIS", "RECWARDEN_ADMIN_TOKEN"
 

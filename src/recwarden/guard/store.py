@@ -9,6 +9,7 @@ from recwarden.data.histories import Ints
 from recwarden.detection.evidence import Bools, States
 from recwarden.detection.table import AccountTable
 from recwarden.guard.flags import Flag, Flags
+from recwarden.guard.settings import DAY, GuardSettings
 
 ATTEMPTS = 8
 """At saving a record that other processes change too."""
@@ -29,11 +30,11 @@ class Store:
     up = True
     """False while a shared store cannot be reached."""
 
-    def __init__(self, state: np.dtype[np.void], window: float, most: int, flags: Flags) -> None:
-        self.flags = flags
-        self._window, self._most = window, most
+    def __init__(self, state: np.dtype[np.void], settings: GuardSettings) -> None:
+        self.flags = Flags(settings.accounts.most_flags)
+        self.window, self._most = settings.window_days * DAY, settings.accounts.most
         self._record = np.dtype([("version", "i8"), ("ends", "f8"), ("calls", "i8"), ("state", state)])
-        self._table = AccountTable(self._record, most)
+        self._table = AccountTable(self._record, self._most)
         self._counts: OrderedDict[Allowance, tuple[int, float]] = OrderedDict()
 
     def __len__(self) -> int:
@@ -74,7 +75,7 @@ class Store:
 
     def _renewed(self, records: States, now: float) -> States:
         ended = records["ends"] <= now
-        records["calls"][ended], records["state"][ended], records["ends"][ended] = 0, 0, now + self._window
+        records["calls"][ended], records["state"][ended], records["ends"][ended] = 0, 0, now + self.window
         return records
 
     def _count(self, allowance: Allowance, now: float) -> tuple[int, float]:

@@ -40,6 +40,10 @@ class Question:
     offset: int = 0
     """How many of the best items to skip."""
 
+    def tops_in(self, lists: list[list[str]]) -> list[list[str]]:
+        """The answers from their best items on. A later page shows none of those."""
+        return [[] for _ in lists] if self.offset else lists
+
 
 class Format(Settings, ABC):
     """How one API spells calls and lists. Ids are text on this side of it. An unreadable body raises `WireError`."""
