@@ -162,11 +162,12 @@ def test_a_faulty_recording_gets_its_cause(guard_folder, tmp_path, text, cause):
     assert cause in result.output
 
 
-def test_serving_imports_no_library_that_fits(guard_folder):
+def test_serving_imports_no_library_that_fits_or_that_only_a_page_needs(guard_folder):
     code = (
         "import sys, recwarden, recwarden.guard.proxy, recwarden.guard.admin\n"
         f"recwarden.GuardMiddleware(None, {str(guard_folder)!r}, enforce=True)\n"
-        "print(*{'torch', 'sklearn', 'scipy', 'xgboost', 'lightgbm', 'duckdb'} & sys.modules.keys())"
+        "unwanted = {'torch', 'sklearn', 'scipy', 'xgboost', 'lightgbm', 'duckdb', 'jinja2', 'prometheus_client'}\n"
+        "print(*unwanted & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 

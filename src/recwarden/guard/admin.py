@@ -7,13 +7,12 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from prometheus_client import CONTENT_TYPE_LATEST
 
 from recwarden.asgi import listen
 from recwarden.defences.keys import Key
@@ -21,12 +20,15 @@ from recwarden.errors import RecwardenError
 from recwarden.guard import drift
 from recwarden.guard.accounts import identifier
 from recwarden.guard.core import Guard
-from recwarden.guard.events import moment
+from recwarden.guard.events import OUTCOMES, moment
 from recwarden.guard.flags import Flag
 from recwarden.guard.folder import TOKEN
-from recwarden.guard.metrics import OUTCOMES, exposition
 from recwarden.guard.settings import TOKEN_VARIABLE
 from recwarden.guard.workers import TakenError
+
+# Jinja and the Prometheus client load when a page first needs them, so that the guard starts sooner.
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 _MOST_WORKERS = 64
 _SHOWN = 200
@@ -74,8 +76,6 @@ def _listen(guard: Guard) -> tuple[socket.socket, str]:
 
 
 def _make_app(guard: Guard, token: bytes) -> web.Application:
-    templates = Environment(loader=PackageLoader("recwarden.guard"), autoescape=True, undefined=StrictUndefined)
-
     @web.middleware
     async def authenticated(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path != "/health" and not hmac.compare_digest(_offered(request), token):
@@ -108,7 +108,10 @@ def _make_app(guard: Guard, token: bytes) -> web.Application:
         return web.json_response({"status": "ok" if guard.store.up else "degraded"})
 
     async def metrics(request: web.Request) -> web.Response:
-        return web.Response(body=exposition(guard), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        from recwarden.guard.metrics import exposition
+
+        body, kind = exposition(guard)
+        return web.Response(body=body, headers={"Content-Type": kind})
 
     async def flags(request: web.Request) -> web.Response:
         return web.json_response({"flags": await active()})
@@ -122,7 +125,7 @@ def _make_app(guard: Guard, token: bytes) -> web.Application:
 
     async def status(request: web.Request) -> web.Response:
         found, (shift, words) = await active(), guard.drift.worst()
-        page = templates.get_template("status.html").render(
+        page = _status_page().render(
             guard=guard,
             outcomes=OUTCOMES,
             flags=found[:_SHOWN],
@@ -138,6 +141,14 @@ def _make_app(guard: Guard, token: bytes) -> web.Application:
     )
     app.add_routes([web.get("/flags/{account:.+}", explain), web.delete("/flags/{account:.+}", clear)])
     return app
+
+
+@cache
+def _status_page() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(loader=PackageLoader("recwarden.guard"), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("status.html")
 
 
 def _offered(request: web.Request) -> bytes:

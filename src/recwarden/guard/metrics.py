@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from recwarden.guard.core import Guard
+from recwarden.guard.events import OUTCOMES
 
-OUTCOMES = {
-    "served": "Answered",
-    "would_refuse": "Answered, but refused if enforcing",
-    "refused": "Refused with 429",
-    "decoyed": "Answered with decoys",
-    "invalid": "Refused as unreadable or past a limit",
-    "unread": "Request or answer not understood",
-    "failed": "The model gave an error",
-}
 _COUNTS = {
     "calls": "Answered calls. Each row of a batch is one",
     "calls_unexamined": "Calls that detection had no room or time for",
@@ -60,7 +52,8 @@ class _Collector(Collector):
             yield GaugeMetricFamily(f"recwarden_{name}", meaning, float(value))
 
 
-def exposition(guard: Guard) -> bytes:
+def exposition(guard: Guard) -> tuple[bytes, str]:
+    """A body, and its content type."""
     registry = CollectorRegistry(auto_describe=False)
     registry.register(_Collector(guard))
-    return generate_latest(registry)
+    return generate_latest(registry), CONTENT_TYPE_LATEST
