@@ -1,5 +1,6 @@
 """The routes: plain JSON at `/recommend`, and the Open Inference Protocol under `/v2`."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -24,8 +25,8 @@ def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> Ap
     batcher = Batcher(top_k)
     plain, v2 = make_format("json"), make_format("v2", {"model_name": name})
 
-    async def answer(wire: Format, body: bytes) -> bytes:
-        question = wire.read_request(Request(body))
+    async def answer(wire: Format, request: Request) -> bytes:
+        question = wire.read_request(request)
         k = DEFAULT_K if question.k is None else question.k
         if not 1 <= len(question.histories) <= MAX_HISTORIES:
             raise RecwardenError(f"a request holds 1 to {MAX_HISTORIES} histories")
@@ -37,13 +38,13 @@ def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> Ap
         histories = catalogue.encode(question.histories)
         return wire.write_answer(catalogue.decode(await batcher.top_k(histories, min(k, len(catalogue)))))
 
-    async def infer(body: bytes) -> bytes:
-        lists = await answer(v2, body)
-        request_id = load(body).get("id")
+    async def infer(request: Request) -> bytes:
+        lists = await answer(v2, request)
+        request_id = request.document.get("id")
         return dump({"id": request_id, **load(lists)}) if isinstance(request_id, str) else lists
 
     models = f"/v2/models/{name}", f"/v2/models/{name}/versions/1"
-    posts = {"/recommend": lambda body: answer(plain, body)} | {f"{model}/infer": infer for model in models}
+    posts = {"/recommend": partial(answer, plain)} | {f"{model}/infer": infer for model in models}
     gets: dict[str, dict[str, Any]] = {
         "/v2": {"name": _PLATFORM, "version": version("recwarden"), "extensions": []},
         "/v2/health/live": {"live": True},
@@ -63,7 +64,7 @@ def make_app(catalogue: Catalogue, top_k: TopK, name: str = "recommender") -> Ap
         if header(scope["headers"], b"inference-header-content-length"):
             raise RefusalError(400, "binary tensors are not supported: send JSON data (binary_data=False)")
         try:
-            return await posts[path](await read_body(scope, receive, MAX_BODY_BYTES))
+            return await posts[path](Request(await read_body(scope, receive, MAX_BODY_BYTES)))
         except RecwardenError as error:
             raise RefusalError(400, str(error)) from None
         except OverloadedError:
