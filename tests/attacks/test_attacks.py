@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,8 @@ from recwarden.attacks.base import ATTACKS, Knowledge, attack_class
 from recwarden.attacks.distilling import Distiller
 from recwarden.attacks.recipe import CopyRecipe
 from recwarden.auditing.metrics import Yardstick
-from recwarden.data.histories import MISSING
+from recwarden.data.catalogue import Catalogue
+from recwarden.data.histories import MISSING, Histories
 from recwarden.data.splits import Split, leak
 from recwarden.models.architectures import ARCHITECTURES
 from recwarden.targets.local import LocalTarget
@@ -59,6 +61,24 @@ def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_lo
     gain, copy = gain_over_floor(tiny_log, *parts)
     assert gain > 0.15
     assert copy.filter_seen == filter_seen
+
+
+@pytest.mark.parametrize("name", ["blend", "autoregressive"])
+def test_a_copy_of_a_huge_catalogue_lists_only_what_the_transcript_mentions(run, tiny_log, name):
+    target, attack, oracle = run(name, 1500, epochs=6, model="sasrec")
+    answers, spread = oracle.examples(), 700
+    # Item i becomes item 700 i, among 84,000.
+    catalogue = Catalogue(tuple(map(str, range(spread * len(tiny_log.catalogue)))))
+    sequences = Histories(spread * answers.sequences.items, answers.sequences.offsets)
+    answers = replace(answers, sequences=sequences, lists=spread * answers.lists.astype(int))
+    attack.knowledge = replace(attack.knowledge, catalogue=catalogue)
+    first = attack.distil(answers, None, np.random.default_rng(0), "")
+    copy = attack.distil(answers, first, np.random.default_rng(0), "")
+    asked = tiny_log.histories.drop_last()
+    wanted, lists = target.top_k(asked, 10), copy.top_k(Histories(spread * asked.items, asked.offsets), 10)
+    assert copy.catalogue is catalogue
+    assert (lists % spread == 0).mean() > 0.99
+    assert np.mean([np.isin(ours, spread * theirs) for ours, theirs in zip(lists, wanted, strict=True)]) > 0.5
 
 
 @pytest.mark.parametrize("model", ARCHITECTURES)

@@ -6,7 +6,7 @@ import torch
 
 import recwarden
 from recwarden import RecwardenError
-from recwarden.models import listwise
+from recwarden.models import listwise, optimiser
 from recwarden.models.architectures import ARCHITECTURES, architecture, build
 from recwarden.models.listwise import ListwiseLoss
 from recwarden.models.network import Shape
@@ -20,9 +20,13 @@ def counting_log(users=120, items=30):
     return {f"u{user}": [f"i{(user + step) % items}" for step in range(6 + user % 7)] for user in range(users)}
 
 
-@pytest.mark.parametrize(("model", "sampled"), [*((name, False) for name in ARCHITECTURES), ("sasrec", True)])
-def test_each_architecture_learns_a_rule_and_survives_its_folder(monkeypatch, tmp_path, model, sampled):
-    if sampled:
+@pytest.mark.parametrize(
+    ("model", "catalogue"), [*((name, "small") for name in ARCHITECTURES), ("sasrec", "large"), ("sasrec", "huge")]
+)
+def test_each_architecture_learns_a_rule_and_survives_its_folder(monkeypatch, tmp_path, model, catalogue):
+    if catalogue == "huge":
+        monkeypatch.setattr(optimiser, "HUGE_CATALOGUE", 29)
+    if catalogue != "small":
         monkeypatch.setattr(listwise, "FULL_SOFTMAX_ITEMS", 0)
         monkeypatch.setattr(listwise, "_SAMPLED_ITEMS", 8)
     trained = recwarden.train(

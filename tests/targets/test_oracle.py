@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,19 @@ def test_a_local_walk_gives_the_lists_of_whole_histories_even_when_resumed(tiny_
             assert (lists == target.top_k(Histories.from_rows(histories), 3)).all()
             assert not (filter_seen and (lists[:, :, None] == histories[:, None]).any())
     assert oracle.calls == 3 * steps + 4
+
+
+def test_the_lists_stay_on_disk(tmp_path):
+    oracle, histories = (
+        Oracle(Summing(lives=1000), Transcript(tmp_path / "calls"), k=100),
+        Histories.from_lists([[0]] * 2),
+    )
+    tracemalloc.start()
+    for _ in range(1000):
+        oracle.ask(histories)
+    held = tracemalloc.get_traced_memory()[0]
+    examples = oracle.examples()
+    added = tracemalloc.get_traced_memory()[0] - held
+    tracemalloc.stop()
+    assert examples.lists.tolist() == [list(range(100))] * 2000
+    assert added < examples.lists.nbytes / 4

@@ -9,6 +9,7 @@ from recwarden.attacks.base import Attack, Chooser, RealRuns, lists_along, spend
 from recwarden.data.histories import Histories, Ints
 from recwarden.models.fitting import Recipe, train_on_leaked
 from recwarden.models.recommender import Recommender
+from recwarden.models.scoring import score_tiles
 from recwarden.models.side_by_side import one_core
 from recwarden.targets.oracle import Oracle
 
@@ -74,7 +75,7 @@ class Imitate(Attack):
                 return items
             seen = None if self._users_repeat else Histories.from_rows(histories)
             with one_core():
-                for part, scores in model.score_tiles(stepper(model.network.tensor(histories[:, -1])), seen):
+                for part, scores in score_tiles(model.network, stepper(model.network.tensor(histories[:, -1])), seen):
                     bounds = scores.softmax(1).nan_to_num_(1).cumsum(1)
                     draws = torch.as_tensor(rng.random((len(bounds), 1), np.float32)) * bounds[:, -1:]
                     items[part] = torch.searchsorted(bounds, draws)[:, 0]

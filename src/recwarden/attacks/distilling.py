@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from recwarden.attacks.losses import loss_class
+from recwarden.attacks.narrowing import Narrowing
 from recwarden.attacks.recipe import CopyRecipe
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.examples import Examples
@@ -18,7 +19,7 @@ from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.errors import one_line_errors
 from recwarden.models.architectures import build
 from recwarden.models.listwise import FULL_SOFTMAX_ITEMS, seen_items
-from recwarden.models.network import Shape
+from recwarden.models.network import HUGE_CATALOGUE, Shape
 from recwarden.models.quality import CUTOFF, overlaps
 from recwarden.models.recommender import Recommender
 from recwarden.models.training import Schedule, Standing, fit_in_rounds
@@ -66,12 +67,7 @@ class Distiller:
 
     @cached_property
     def counts(self) -> Ints:
-        """How many lists hold each item."""
-        parts = np.array_split(self.answers.lists, math.ceil(len(self.answers.lists) / 20_000))
-        counts = np.zeros(len(self.catalogue), np.int64)
-        for part in parts:
-            counts += np.bincount(part[part != MISSING], minlength=len(counts))
-        return counts
+        return self.answers.counts(len(self.catalogue))
 
     @cached_property
     def filters_seen(self) -> bool:
@@ -81,13 +77,21 @@ class Distiller:
         return not (self.answers.lists[self.answers.labels[places]][:, :, None] == recent[:, None]).any()
 
     def best_copy(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
+        # A copy that has overfitted fewer calls is a head start on a short transcript, and a rut on a longer one.
+        start = start if len(self.training) < _SHORT_TRANSCRIPT else None
+        if len(self.catalogue) <= HUGE_CATALOGUE:
+            return self._winner(models, loss, start, label)
+        narrowing = Narrowing(self.answers, self.catalogue)
+        narrow = replace(self, answers=narrowing.examples(), catalogue=narrowing.catalogue)
+        return narrowing.widened(narrow._winner(models, loss, start and narrowing.narrowed(start), label), start)
+
+    def _winner(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
         """The winner of a race. On a long transcript that it does not explain, it then races again.
 
         Weight decay helps a copy to find the target's structure, but with this much data it then holds it back. And
         where no architecture matches the target's, a richer one does best, though it would mislead the first race.
         """
-        # A copy that has overfitted fewer calls is a head start on a short transcript, and a rut on a longer one.
-        winner = self.race(models, loss, start if len(self.training) < _SHORT_TRANSCRIPT else None, label)
+        winner = self.race(models, loss, start, label)
         reached = winner.about["details"]["validation_agreement"]
         if len(models) == 1 or len(self.training) < _LONG_TRANSCRIPT or reached >= _EXPLAINED:
             return winner

@@ -24,8 +24,8 @@ from recwarden.models.fitting import Recipe
 from recwarden.plugins import by_content, short_name
 from recwarden.settings import Settings
 
-MAX_ANSWERED_ITEMS = 2_000_000_000
-"""The most calls times k in one audit. Its answers are held in memory."""
+MAX_CALLS = 200_000_000
+"""In one audit. The answers stay on disk, but each call takes some tens of bytes of memory."""
 DEMO = {"calls": (300, 1500, 6000), "defences": ("guard", "cap", "watermark")}
 
 
@@ -104,9 +104,11 @@ def check_components(model: str, copies: CopyRecipe) -> None:
         loss_class(copies.loss)
 
 
-def check_memory(calls: int, k: int) -> None:
-    if calls * k > MAX_ANSWERED_ITEMS:
-        raise RecwardenError(
-            f"calls times k, over all budgets and attacks, must be at most {MAX_ANSWERED_ITEMS:,}: "
-            "the answers are held in memory"
-        )
+def check_calls(calls: int) -> None:
+    if calls > MAX_CALLS:
+        raise RecwardenError(f"the calls, over all budgets and attacks, must be at most {MAX_CALLS:,}")
+
+
+def check_leak(attack: str, leaked: float) -> None:
+    if attack_class(attack).needs_leaked and not leaked:
+        raise RecwardenError(f"{attack} needs a leaked share above 0")

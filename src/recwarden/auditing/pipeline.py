@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from recwarden.attacks.base import Knowledge, attack_class
-from recwarden.auditing.config import DEMO, AuditConfig, check_components, check_memory
+from recwarden.auditing.config import DEMO, AuditConfig, check_calls, check_components, check_leak
 from recwarden.auditing.curves import Curve
 from recwarden.auditing.evaluation import Evaluation, evaluate, evaluation_cases
 from recwarden.auditing.observations import Observations
@@ -92,13 +92,12 @@ def _check_settings(config: AuditConfig, *, has_log: bool, has_target: bool) -> 
         raise RecwardenError("auditing your own target needs your own log too")
     if has_target and (unused := config.model_fields_set & {"model", "training", "reuse"}):
         raise RecwardenError(f"{' and '.join(sorted(unused))} cannot go with a target, which is not trained here")
-    check_memory(len(_plan(config)) * sum(config.calls), config.k)
+    check_calls(len(_plan(config)) * sum(config.calls))
     check_device(config.device)
     check_components(config.model, config.copies)
     for name in config.attacks:
         config.options_of(name)
-        if attack_class(name).needs_leaked and not any(config.leaked):
-            raise RecwardenError(f"{name} needs a leaked share above 0")
+        check_leak(name, max(config.leaked))
 
 
 def _measure(

@@ -8,6 +8,8 @@ import numpy as np
 
 from recwarden.data.histories import MISSING, Histories, Ints, ranges
 
+_LISTS_AT_ONCE = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -41,6 +43,14 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def counts(self, items: int) -> Ints:
+        """How many lists hold each of the catalogue's `items`."""
+        counts = np.zeros(items, np.int64)
+        for start in range(0, len(self.lists), _LISTS_AT_ONCE):
+            part = self.lists[start : start + _LISTS_AT_ONCE]
+            counts += np.bincount(part[part != MISSING], minlength=items)
+        return counts
 
     def spans(self, starts: Ints, lengths: Ints) -> "Examples":
         return Examples(self.sequences.spans(starts, lengths), self.labels[ranges(starts, lengths)], self.lists)

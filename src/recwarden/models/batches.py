@@ -1,7 +1,6 @@
 """Grouping sequences into rectangles with little padding."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class Batch:
     """Rows of `lists`, or `MISSING`."""
     lists: Ints
 
-    @cached_property
+    @property
     def wanted(self) -> Ints:
         """`[labelled places, k]`, row by row, as `Network.labelled_states` gives their states."""
         lists: Ints = self.lists[self.labels[self.labels != MISSING]]

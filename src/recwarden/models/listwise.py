@@ -92,6 +92,8 @@ class ListwiseLoss:
         """`counts` is how often each item is wanted. `skip_seen` leaves a history's own items out of the tail."""
         shares = 0.5 * counts / counts.sum() + 0.5 / len(counts)
         self._chances = np.minimum(_SAMPLED_ITEMS * shares, 1).astype(np.float32)
+        self._bounds = np.cumsum(self._chances, dtype=np.float64)
+        self._columns = np.full(len(counts), MISSING)
         self._rng = rng
         self._skip_seen = skip_seen
 
@@ -115,19 +117,22 @@ class ListwiseLoss:
         biases = network.bias_of(items) * sharpness + torch.as_tensor(np.concatenate(log_weights), device=states.device)
         heads = zip(network.embed(items).split(sizes), biases.split(sizes), strict=True)
         loss = states.new_zeros(())
+        columns = self._columns
         for rows, candidates, head in zip(groups, drawn, heads, strict=True):
-            columns = np.full(network.shape.items, MISSING)
             columns[candidates] = np.arange(len(candidates))
             listed, span = columns[lists[rows]], slice(rows[0], rows[-1] + 1)
             skipped = None
             if seen is not None:
                 skipped = network.tensor(np.where(columns[seen[rows]] == MISSING, listed[:, :1], columns[seen[rows]]))
+            columns[candidates] = MISSING
             loss = loss + _plackett_luce(states[span], *head, network.tensor(listed), weights[span], skipped)
         return loss
 
     def _draw(self, lists: Ints) -> tuple[Ints, np.typing.NDArray[np.float32]]:
         """The items to score for `lists`, and the log of how many items each stands for."""
-        chances = self._chances.copy()
-        chances[lists] = 1
-        items = np.flatnonzero(self._rng.random(len(chances), np.float32) < chances)
-        return items, -np.log(chances[items])
+        # Systematic sampling: each item has its chance, at a cost that does not grow with the catalogue.
+        sampled = np.searchsorted(self._bounds[:-1], np.arange(self._rng.random(), self._bounds[-1]), "right")
+        ordered = np.sort(lists, axis=None)
+        listed = ordered[np.diff(ordered, prepend=MISSING) > 0]
+        others = np.setdiff1d(sampled, listed, assume_unique=True)
+        return np.append(listed, others), np.pad(-np.log(self._chances[others]), (len(listed), 0))

@@ -14,6 +14,8 @@ from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.models.batches import Batch, buckets, windows
 from recwarden.settings import Settings
 
+HUGE_CATALOGUE = 2**16
+"""Above this many items, no step of training touches them all, and no history's scores are held whole."""
 _TOKENS_PER_PASS = 4096
 """Activations of this many tokens stay in the processor's cache."""
 
@@ -64,7 +66,7 @@ class Network(nn.Module, ABC):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.vectors = nn.Parameter(torch.randn(shape.items, shape.width) * 0.01)
+        self.vectors = nn.Parameter(torch.randn(shape.items, shape.width).mul_(0.01))
         self.biases = nn.Parameter(torch.zeros(shape.items, 1))
         self.log_sharpness = nn.Parameter(torch.zeros(()))
 

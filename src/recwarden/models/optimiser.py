@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from recwarden.models.network import HUGE_CATALOGUE
+
 _LONGEST_ROTATED_SIDE = 256
 _LARGEST_ROTATED_MATRIX = 2**20
 _STEPS_PER_BASIS = 10
@@ -48,14 +50,43 @@ class _Rotated:
         self.mean = self._rotate(mean)
 
 
+class _Rowwise:
+    """A huge item table's state: RMSprop on the rows that a step looked up, with one second moment for each row."""
+
+    def __init__(self, weight: nn.Parameter, weight_decay: float) -> None:
+        self.weight, self.weight_decay = weight, weight_decay
+        self.squares, self.updates = weight.new_zeros(2, len(weight), 1)
+        self.decayed = weight.new_zeros(len(weight), 1)
+        """The sum of the rates when each row last decayed. It catches up when it is next looked up."""
+
+    def step(self, rate: float, rates_so_far: float) -> None:
+        if self.weight.grad is None:
+            return
+        gradient = (self.weight.grad if self.weight.grad.is_sparse else self.weight.grad.to_sparse(1)).coalesce()
+        rows, slopes, self.weight.grad = gradient.indices()[0], gradient.values(), None
+        latest = torch.linalg.vector_norm(slopes, dim=1, keepdim=True).square_() / slopes.shape[1]
+        self.updates[rows] = updates = self.updates[rows] + 1
+        self.squares[rows] = squares = self.squares[rows].lerp(latest, updates.reciprocal().clamp(min=1 - _BETAS[1]))
+        weights = self.weight.index_select(0, rows).mul_(
+            ((self.decayed[rows] - rates_so_far) * self.weight_decay).exp()
+        )
+        self.weight.index_copy_(0, rows, weights.addcdiv_(slopes, squares.sqrt().add_(1e-9), value=-rate))
+        self.decayed[rows] = rates_so_far
+
+
 class Optimiser:
     """SOAP for matrices, and AdamW for vectors and for item tables too large to rotate. Only matrices decay."""
 
     def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, *, rotate: bool = True) -> None:
         """Without `rotate` it is AdamW throughout."""
-        self._parameters = list(parameters)
+        self._parameters, self._tables = [], []
+        for parameter in parameters:
+            if parameter.ndim == 2 and len(parameter) > HUGE_CATALOGUE:
+                self._tables.append(_Rowwise(parameter, weight_decay * (parameter.shape[1] > 1)))
+            else:
+                self._parameters.append(parameter)
         self._weight_decay = weight_decay
-        self._steps = 0
+        self._steps, self._rates = 0, 0.0
         self._rotated, large, others = [], [], []
         for parameter in self._parameters:
             # A dense gradient that is already there takes the sparse gradients of lookups in place.
@@ -72,7 +103,9 @@ class Optimiser:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         """Apply the gradients and clear them."""
-        self._steps += 1
+        self._steps, self._rates = self._steps + 1, self._rates + rate
+        for table in self._tables:
+            table.step(rate, self._rates)
         unbias = (1 - _BETAS[1] ** self._steps) ** 0.5 / (1 - _BETAS[0] ** self._steps)
         for state in self._rotated:
             assert state.weight.grad is not None

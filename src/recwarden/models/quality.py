@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from recwarden.data.histories import MISSING, Ints
 from recwarden.data.splits import Cases
-from recwarden.models.ranking import best_items
 from recwarden.models.recommender import Recommender
+from recwarden.models.scoring import scores_of, top_lists
 from recwarden.seeds import stream
 
 CUTOFF = 10
@@ -29,18 +28,13 @@ class Verdicts:
 
 
 def judge(model: Recommender, cases: Cases) -> Verdicts:
-    histories, tensor = cases.histories, model.network.tensor
-    rivals = negatives(cases, len(model.catalogue))
-    lists, ranks = np.empty((len(cases), CUTOFF), np.int32), np.empty(len(cases))
-    for rows, scores in model.score_tiles(model.states(histories), histories if model.filter_seen else None):
-        best = best_items(scores, CUTOFF + 1)
-        values = scores.gather(1, tensor(best).clamp(min=0)).cpu().numpy()
-        values[best == MISSING] = -np.inf
-        lists[rows] = np.where(values[:, :-1] > values[:, 1:], best[:, :-1], MISSING)
-        truth = scores.gather(1, tensor(cases.truths[rows, None]))
-        unbeaten = (~(truth > scores.gather(1, tensor(rivals[rows])))).sum(1)
-        ranks[rows] = torch.where(truth[:, 0].isfinite(), unbeaten, torch.inf).cpu().numpy()
-    return Verdicts(lists, ranks)
+    states, seen = model.states(cases.histories), cases.histories if model.filter_seen else None
+    best = top_lists(model.network, states, seen, CUTOFF + 1)
+    items = np.hstack([best, cases.truths[:, None], negatives(cases, len(model.catalogue))])
+    scores = scores_of(model.network, states, items, seen).cpu().numpy()
+    listed, truth, rivals = np.split(scores, [CUTOFF + 1, CUTOFF + 2], axis=1)
+    lists = np.where(listed[:, :-1] != listed[:, 1:], best[:, :-1], MISSING)
+    return Verdicts(lists, np.where(np.isfinite(truth[:, 0]), (~(truth > rivals)).sum(1), np.inf))
 
 
 def negatives(cases: Cases, items: int) -> Ints:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,13 @@ from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import make_private_folder, read_json, write_atomically, write_json
 from recwarden.models.architectures import build
 from recwarden.models.network import Network, Shape
-from recwarden.models.ranking import best_items
+from recwarden.models.scoring import top_lists
 from recwarden.plugins import anchored, is_file_reference
 from recwarden.settings import Settings
 
 FORMAT = 1
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
-_SCORES_PER_TILE = 2**21
 
 
 @dataclass(eq=False)
@@ -54,23 +53,7 @@ class Recommender:
 
     def lists(self, states: Tensor, seen: Histories | None, k: int) -> Ints:
         self.catalogue.check_k(k)
-        lists = np.empty((len(states), k), np.int32)
-        for rows, scores in self.score_tiles(states, seen):
-            lists[rows] = best_items(scores, k)
-        return lists
-
-    @torch.no_grad()
-    def score_tiles(self, states: Tensor, seen: Histories | None) -> Iterator[tuple[slice, Tensor]]:
-        """All items' scores, a few rows at a time, with `seen` at minus infinity. Each tile overwrites the last."""
-        height = max(32, _SCORES_PER_TILE // len(self.catalogue))
-        tile = states.new_empty(min(height, len(states)), len(self.catalogue))
-        for top in range(0, len(states), height):
-            rows = slice(top, min(top + height, len(states)))
-            scores = self.network.scores(states[rows], out=tile[: rows.stop - top])
-            if seen is not None:
-                part = seen.take(rows)
-                scores[self.network.tensor(part.rows), self.network.tensor(part.items)] = -torch.inf
-            yield rows, scores
+        return top_lists(self.network, states, seen, k)
 
     @property
     def fingerprint(self) -> str:

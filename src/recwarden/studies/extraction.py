@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from recwarden.attacks.base import Attack, Knowledge, attack_class
 from recwarden.attacks.recipe import CopyRecipe
-from recwarden.auditing.config import check_components, check_memory
+from recwarden.auditing.config import check_calls, check_components, check_leak
 from recwarden.auditing.evaluation import evaluation_cases
 from recwarden.auditing.metrics import Yardstick, quality
 from recwarden.data.examples import Examples
@@ -47,10 +47,9 @@ class Extraction(OnTarget):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_components(self.model, self.copies)
-        check_memory(self.budget, self.k)
+        check_calls(self.budget)
         self._options()
-        if attack_class(self.attack).needs_leaked and not self.leaked:
-            raise ValueError(f"{self.attack} needs a leaked share above 0")
+        check_leak(self.attack, self.leaked)
         return self
 
     def identity(self, only: set[str] | None = None) -> dict[str, Any]:

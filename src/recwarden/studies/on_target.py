@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
+import safetensors.torch
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 
 from recwarden.data.examples import Examples
@@ -72,5 +73,6 @@ def save_answers(answers: Examples, folder: Path) -> None:
 
 
 def load_answers(folder: Path) -> Examples:
-    arrays = safetensors.numpy.load_file(folder / _ANSWERS)
+    # The loader for torch maps the file, where that for numpy would read it whole.
+    arrays = {name: tensor.numpy() for name, tensor in safetensors.torch.load_file(folder / _ANSWERS).items()}
     return Examples(Histories(arrays["items"], arrays["offsets"]), arrays["labels"], arrays["lists"])

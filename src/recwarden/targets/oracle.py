@@ -1,7 +1,8 @@
 """All that an attack holds of a target: it counts every call, keeps to the budget and writes the transcript."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
+from recwarden.data.spool import Spool
 from recwarden.targets.base import Meter, Target
 from recwarden.targets.transcript import Transcript
 
@@ -41,23 +43,25 @@ class Oracle(Budgeted):
         self.on_calls: Callable[[int], None] = lambda calls: None
         self._target = target
         self._transcript = transcript
-        self._batches = 0
-        self._lists: list[Ints] = []
-        self._listed = 0
+        self._integers = np.int16 if len(self.catalogue) < 2**15 else np.int32
+        self._lists = Spool(k, self._integers, transcript.folder)
+        self._labels: list[Ints] = []
+        """For each batch, the row of `_lists` that answers each history, or `MISSING`."""
         self._sequences: list[Callable[[], tuple[Histories, Ints]]] = []
 
     def ask(self, histories: Histories) -> Ints:
         """`[len(histories), k]`, for one call each."""
-        batch = self._open(histories, continues=False)
+        number = len(self._labels)
 
         def sequences() -> tuple[Histories, Ints]:
             labels = np.full(len(histories.items), MISSING)
-            labels[histories.offsets[1:] - 1] = batch.labels
+            labels[histories.offsets[1:] - 1] = self._labels[number]
             return histories, labels
 
-        self._sequences.append(sequences)
-        if batch.is_due:
-            self._target.ask(histories.take(batch.due), self.k, batch)
+        with self._batch(histories, continues=False) as batch:
+            self._sequences.append(sequences)
+            if batch.is_due:
+                self._target.ask(histories.take(batch.due), self.k, batch)
         return batch.lists
 
     def walk(self, rows: int, steps: int, *, teaches: bool = True) -> "Walk":
@@ -71,24 +75,25 @@ class Oracle(Budgeted):
         return walk
 
     def examples(self) -> Examples:
-        """Every history asked so far that got a list."""
+        """Every history asked so far that got a list. The lists stay on disk."""
         parts = [part() for part in self._sequences]
         labels = np.concatenate([np.empty(0, np.int64), *(labels for _, labels in parts)])
-        lists = np.concatenate([np.empty((0, self.k), np.int16), *self._lists])
-        return Examples(Histories.concatenate(histories for histories, _ in parts), labels, lists)
+        return Examples(Histories.concatenate(histories for histories, _ in parts), labels, self._lists.view())
 
-    def _open(self, question: Histories, continues: bool) -> "_Batch":
-        charged, answers = self._transcript.open_batch(self._batches, question, self.k, continues)
-        lists = np.full((len(question), self.k), MISSING, np.int16 if len(self.catalogue) < 2**15 else np.int32)
+    @contextmanager
+    def _batch(self, question: Histories, continues: bool) -> Iterator["_Batch"]:
+        """What it holds at the end is kept, also if the target stops."""
+        charged, answers = self._transcript.open_batch(len(self._labels), question, self.k, continues)
+        lists = np.full((len(question), self.k), MISSING, self._integers)
         due = np.ones(len(question), bool)
         for rows, known in answers:
             lists[rows], due[rows] = known, False
-        batch = _Batch(self, self._batches, self._listed, lists, np.flatnonzero(due))
-        self._lists.append(lists)
-        self._batches += 1
-        self._listed += len(lists)
         self._count(charged)
-        return batch
+        try:
+            yield _Batch(self, len(self._labels), lists, np.flatnonzero(due))
+        finally:
+            self._labels.append(np.where(lists[:, 0] == MISSING, MISSING, len(self._lists) + np.arange(len(lists))))
+            self._lists.append(lists)
 
     def _count(self, calls: int) -> None:
         self.calls += calls
@@ -101,17 +106,12 @@ class _Batch(Meter):
 
     oracle: Oracle
     number: int
-    first_label: int
     lists: Ints
     due: Ints
 
     @property
     def is_due(self) -> bool:
         return bool(len(self.due) and self.oracle.remaining)
-
-    @property
-    def labels(self) -> Ints:
-        return np.where(self.lists[:, 0] == MISSING, MISSING, self.first_label + np.arange(len(self.lists)))
 
     def charge(self, rows: Ints) -> Ints:
         rows = rows[: self.oracle.remaining]
@@ -132,36 +132,39 @@ class Walk:
         self.tokens: NDArray[np.int32] = np.full((rows, steps), MISSING, np.int32)
         """The histories so far, filled up with `MISSING`."""
         self._oracle = oracle
-        self._batches: list[_Batch] = []
+        self._batches: list[int] = []
         self._session = oracle._target.session(rows, steps)
         self._cached = 0
 
     def extend(self, items: Ints) -> Ints:
         """Add an item to each of the first `len(items)` histories, and get their lists. The others end here."""
         oracle, step, count = self._oracle, len(self._batches), len(items)
-        if step and (count > len(self._batches[-1].lists) or self._batches[-1].number != oracle._batches - 1):
+        if step and (count > len(oracle._labels[-1]) or self._batches[-1] != len(oracle._labels) - 1):
             raise ValueError("a history that has ended cannot grow, and any other call ends a walk")
         self.tokens[:count, step] = items
-        batch = oracle._open(Histories.from_rows(items[:, None]), continues=step > 0)
-        self._batches.append(batch)
-        if not batch.is_due:
-            return batch.lists
+        with oracle._batch(Histories.from_rows(items[:, None]), continues=step > 0) as batch:
+            self._batches.append(batch.number)
+            if batch.is_due:
+                self._answer(batch, step)
+        return batch.lists
+
+    def _answer(self, batch: _Batch, step: int) -> None:
+        oracle = self._oracle
         if self._session is None:
             oracle._target.ask(Histories.from_rows(self.tokens[batch.due, : step + 1]), oracle.k, batch)
-            return batch.lists
+            return
         # After a resume, the cache first catches up with the steps that the transcript answered.
-        for column in range(self._cached, step + 1):
-            self._session.append(self.tokens[: len(self._batches[column].lists), column])
+        for column in self.tokens.T[self._cached : step + 1]:
+            self._session.append(column[column != MISSING])
         self._cached = step + 1
         rows = batch.charge(np.arange(len(batch.due)))
         batch.record(rows, self._session.top_k(oracle.k)[batch.due[rows]])
         if step + 1 == self.tokens.shape[1]:
             self._session = None
-        return batch.lists
 
     def sequences(self) -> tuple[Histories, Ints]:
         labels = np.full(self.tokens.shape, MISSING)
-        for step, batch in enumerate(self._batches):
-            labels[: len(batch.lists), step] = batch.labels
+        for step, known in enumerate(self._oracle._labels[number] for number in self._batches):
+            labels[: len(known), step] = known
         grown = self.tokens != MISSING
         return Histories.from_lengths(self.tokens[grown], grown.sum(1)), labels[grown]

@@ -35,8 +35,9 @@ class Transcript:
     """
 
     def __init__(self, path: Path | None = None) -> None:
-        """Without a `path` it lives in memory."""
-        self._name = path or ":memory:"
+        """Without a `path` it is temporary."""
+        self.folder = path and path.parent
+        self._name = path or ""
         if path is not None:
             path.touch(mode=0o600)
         with self._errors():

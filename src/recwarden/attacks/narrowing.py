@@ -1,0 +1,78 @@
+"""Distilling on the part of a huge catalogue that a transcript mentions. It teaches nothing about the other items."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from recwarden.data.catalogue import Catalogue
+from recwarden.data.examples import Examples
+from recwarden.data.histories import MISSING, Histories, Ints
+from recwarden.models.architectures import build
+from recwarden.models.quality import CUTOFF
+from recwarden.models.recommender import Recommender
+
+_TABLES = "vectors", "biases"
+
+
+@dataclass(frozen=True)
+class _Renumbered:
+    """Stands in for lists that may not fit in memory."""
+
+    lists: Ints
+    numbers: Ints
+
+    def __len__(self) -> int:
+        return len(self.lists)
+
+    def __getitem__(self, rows: Any) -> Ints:
+        renumbered: Ints = self.numbers[self.lists[rows]]
+        return renumbered
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowing:
+    answers: Examples
+    whole: Catalogue
+
+    @cached_property
+    def _items(self) -> Ints:
+        mentioned = self.answers.counts(len(self.whole)) > 0
+        mentioned[self.answers.sequences.items] = True
+        mentioned[: self.answers.lists.shape[1] + CUTOFF] = True  # Enough for any list, however short the answers.
+        return np.flatnonzero(mentioned)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(tuple(self.whole.ids[item] for item in self._items.tolist()))
+
+    def examples(self) -> Examples:
+        numbers = np.full(len(self.whole) + 1, MISSING, np.int32)  # `MISSING` points at the extra slot.
+        numbers[self._items] = np.arange(len(self._items))
+        sequences = Histories(numbers[self.answers.sequences.items], self.answers.sequences.offsets)
+        return replace(self.answers, sequences=sequences, lists=cast(Ints, _Renumbered(self.answers.lists, numbers)))
+
+    def narrowed(self, model: Recommender) -> Recommender:
+        weights, rows = model.network.state_dict(), model.network.tensor(self._items)
+        return _rebuilt(model, self.catalogue, {name: weights[name][rows] for name in _TABLES})
+
+    def widened(self, copy: Recommender, start: Recommender | None) -> Recommender:
+        """The other items get the lowest bias, and keep any vectors that `start` has for them."""
+        weights, rows = copy.network.state_dict(), copy.network.tensor(self._items)
+        vectors, biases = (weights[name] for name in _TABLES)
+        if start is None:
+            every_vector = vectors.new_zeros(len(self.whole), vectors.shape[1])
+        else:
+            every_vector = start.network.vectors.detach().clone()
+        every_bias = biases.min().repeat(len(self.whole), 1)
+        every_vector[rows], every_bias[rows] = vectors, biases
+        return _rebuilt(copy, self.whole, {"vectors": every_vector, "biases": every_bias})
+
+
+def _rebuilt(model: Recommender, catalogue: Catalogue, tables: dict[str, torch.Tensor]) -> Recommender:
+    shape = model.network.shape.model_copy(update={"items": len(catalogue)})
+    network = build(model.architecture, shape, np.random.default_rng(0), str(model.network.vectors.device))
+    network.load_state_dict(model.network.state_dict() | tables)
+    return replace(model, network=network, catalogue=catalogue)
