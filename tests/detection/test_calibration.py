@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from recwarden import RecwardenError
-from recwarden.detection.calibration import threshold_for
+from recwarden.detection.base import DetectionSettings
+from recwarden.detection.baselines import Quota
+from recwarden.detection.calibration import Calibration, threshold_for
+from recwarden.detection.evidence import Evidence
 
 
 @pytest.mark.parametrize(("accounts", "rate"), [(99, 0.01), (250, 0.01), (40, 0.1)])
@@ -17,3 +20,21 @@ def test_too_few_accounts_are_refused_with_a_rate_that_would_do():
     with pytest.raises(RecwardenError, match=r"needs 99 calibration accounts, and there are 98.* 0\.011 or more"):
         threshold_for(np.arange(98.0), 0.01)
     assert threshold_for(np.arange(98.0), 0.011) == 97
+
+
+def test_a_sign_that_hardly_varied_in_training_does_not_drown_the_others():
+    class Direct(Quota):
+        least_scales = 1.0
+
+        def score(self, evidence, states):
+            return evidence.features
+
+    def accounts(features):
+        blank = np.zeros(len(features), int)
+        return Evidence(np.arange(len(features)), features, *[blank] * 6)
+
+    rng = np.random.default_rng(0)
+    training, calibration = rng.random((2, 1000, 2))
+    training[:, 0] *= 1e-7
+    fitted = Calibration.of(Direct(), accounts(training), accounts(calibration), DetectionSettings())
+    assert fitted.raised(np.array([[0.5, 0.5], [0.5, 3.0]])).tolist() == [-1, 1]

@@ -14,6 +14,11 @@ _LARGEST = 1e4
 _MARGIN = 0.5 / 255
 
 
+def _dots(first: Floats, second: Floats) -> Floats:
+    """Row by row."""
+    return (first[:, None] @ second[:, :, None])[:, 0, 0]
+
+
 @dataclass(frozen=True)
 class _Depth:
     """Honest activations of one layer, whitened by their spread within a class."""
@@ -41,8 +46,8 @@ class _Depth:
         white = (activations - self.centre) @ self.whitening
         gaps = white - self.classes[labels]
         return {
-            "the distance from the predicted class": np.log1p(np.einsum("ij,ij->i", gaps, gaps)),
-            "the strength of the activations": np.log1p(np.einsum("ij,ij->i", activations, activations)),
+            "the distance from the predicted class": np.log1p(_dots(gaps, gaps)),
+            "the strength of the activations": np.log1p(_dots(activations, activations)),
             **{
                 f"the activation along axis {axis + 1}": gaps[:, axis]
                 for axis in range(min(_SHOWN_AXES, gaps.shape[1]))
@@ -76,11 +81,10 @@ class ImageFeatures:
     def describe(self, calls: Readings, states: States) -> Evidence:
         prints = calls.logits.astype(float) @ np.arange(1.0, calls.logits.shape[1] + 1) + np.pi
         new = calls.before(prints, states["print"]) != prints
+        columns = np.array(list(self._columns(calls).values()), np.float32)
         return Evidence(
             accounts=calls.accounts,
-            features=np.nan_to_num(np.array(list(self._columns(calls).values()), np.float32))
-            .clip(-_LARGEST, _LARGEST)
-            .T,
+            features=np.fmin(np.fmax(columns, -_LARGEST), _LARGEST).T.copy(),  # Unlike `clip`, these remove NaN.
             telling=new,
             volumes=new[:, None].astype(np.float32),
             traces=np.zeros(len(calls), np.int64),
@@ -95,15 +99,15 @@ class ImageFeatures:
     def _columns(self, calls: Readings) -> dict[str, Floats]:
         pixels, labels = calls.pixels.reshape(len(calls), -1), calls.logits.argmax(1)
         mean = np.full(pixels.shape[1], 1 / pixels.shape[1], np.float32)
-        energy = np.einsum("ij,ij->i", pixels, pixels) * mean[0]
-        likeness = np.einsum("ij,ij->i", pixels[:, 1:], pixels[:, :-1]) * mean[0]
+        energy = _dots(pixels, pixels) * mean[0]
+        likeness = _dots(pixels[:, 1:], pixels[:, :-1]) * mean[0]
         logits = np.sort(calls.logits, axis=1)
         chances = np.exp(logits - logits[:, -1:])
         columns = {
             "the brightness": pixels @ mean,
             "the energy of the pixels": energy,
             "the roughness": np.log((energy - likeness).clip(0) + 1e-4),
-            "the share of black pixels": (pixels <= self.darkest + _MARGIN).view(np.uint8).sum(1, np.uint32) * mean[0],
+            "the share of black pixels": (pixels <= self.darkest + _MARGIN).astype(np.float32) @ mean,
             "the brightest pixel": pixels.max(1),
             "the confidence": 1 / chances.sum(1),
             "the lead of the predicted class": logits[:, -1] - logits[:, -2],

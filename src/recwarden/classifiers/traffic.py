@@ -65,11 +65,18 @@ class Traffic:
     @cached_property
     def honest(self) -> list[Evidence]:
         """The training, calibration and test accounts. Three in ten favour a few classes."""
-        count, rng = round(_ALARMS_IN_CALIBRATION / self.settings.rate), stream(self.seed, "honest")
-        return [
-            accounts_from(pool, rng.lognormal(np.log(_USUAL_QUERIES), 0.8, count).clip(5, self.settings.horizon), rng)
-            for pool in self.pools
-        ]
+        return [self._accounts(pool, third) for third, pool in enumerate(self.pools)]
+
+    @cached_property
+    def _yardstick(self) -> Evidence:
+        """Accounts that put the signs on one scale. The scorer knows the training third's few images by heart."""
+        return self._accounts(self.described(self._parts[0]), "yardstick")
+
+    def _accounts(self, pool: Evidence, name: int | str) -> Evidence:
+        count, rng = round(_ALARMS_IN_CALIBRATION / self.settings.rate), stream(self.seed, "honest", name)
+        return accounts_from(
+            pool, rng.lognormal(np.log(_USUAL_QUERIES), 0.8, count).clip(5, self.settings.horizon), rng
+        )
 
     @cached_property
     def lessons(self) -> Lessons:
@@ -98,7 +105,7 @@ class Traffic:
         return found if self.for_prada else without_points(found)
 
     def screen(self, detector: str, left_out: str = "") -> Screen[ImageFeatures]:
-        honest, rng = (self.honest[0], self.honest[1]), stream(self.seed, "detector")
+        honest, rng = (self._yardstick, self.honest[1]), stream(self.seed, "detector")
         return Screen.fit(self.features, detector, self.lessons.without(left_out), honest, self.settings, rng)
 
     def monitored(self, screen: Screen[ImageFeatures], settings: DetectionSettings) -> Screen[ImageFeatures]:

@@ -56,6 +56,11 @@ class Detector(ABC):
         """How the false alarms are to be divided among the signs, in any unit."""
         return 1.0
 
+    @property
+    def least_scales(self) -> Floats | float:
+        """For each sign, the least rise that may count as ten times rarer, however alike honest accounts' peaks are."""
+        return 0.0
+
     def explain(self, sign: int, state: np.void) -> str:
         """Why an account in this state raised this sign."""
         return f"{type(self).__name__} scored it above honest accounts"

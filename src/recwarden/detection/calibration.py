@@ -53,6 +53,7 @@ class Calibration:
             if (seen := np.isfinite(column)).any():
                 low, high = np.quantile(np.where(seen, column, column[seen].min()), [1 - 10 * tail, 1 - tail])
                 centres[sign], scales[sign] = high, high - low or column[seen].std() or 1
+        scales = np.maximum(scales, detector.least_scales)
         # One unit of scale makes a peak about ten times rarer.
         centres -= scales * np.log10(detector.shares)
         scaled = (_peaks(detector, calibration, settings.horizon) - centres) / scales

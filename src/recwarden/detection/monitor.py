@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -84,11 +85,7 @@ class Monitor:
         for _ in range(math.ceil(4 / chance)):
             traffic = _traffic(pooled, _STRETCH, rng, rng.integers(len(pooled.distinct), size=len(pooled.distinct)))
             summaries = np.array([traffic.take(slice(at, at + POOL)).summary() for at in range(0, len(traffic), POOL)])
-            level, peak = 0.0, 0.0
-            for answer in self.answers(summaries).max(1):
-                level += _SMOOTHING * (answer - level)
-                peak = max(peak, level)
-            peaks.append(peak)
+            peaks.append(max(accumulate(self.answers(summaries).max(1).tolist(), _smoothed, initial=0.0)))
         return replace(self, threshold=threshold_for(np.array(peaks), chance / 2))
 
     def answers(self, summaries: Floats) -> Floats:
@@ -131,7 +128,7 @@ class Watch:
         self._waiting, self._suspects = [], pool.accounts[:0]
         self._quiet_pools = max(self._quiet_pools - 1, 0)
         answers = self.monitor.answers(pool.summary()[None])[0]
-        self.level += _SMOOTHING * (float(answers.max()) - self.level)
+        self.level = _smoothed(self.level, float(answers.max()))
         if answers.max() > 0.5:
             self._suspects = pool.distinct
         if self.level <= self.monitor.threshold or self._quiet_pools:
@@ -156,6 +153,10 @@ def steady_traffic(stream: Stream, calls: int, lanes: int, rng: np.random.Genera
     which = np.searchsorted(ends, places, "right")
     rows: Ints = stream.order[stream.offsets[drawn[which] + 1] - (ends[which] - places)][:calls]
     return rows
+
+
+def _smoothed(level: float, answer: float) -> float:
+    return level + _SMOOTHING * (answer - level)
 
 
 def _traffic(honest: _Pooled, pools: int, rng: np.random.Generator, among: Ints | None = None) -> _Pooled:

@@ -58,7 +58,7 @@ class Screen(Generic[D]):
         settings: DetectionSettings,
         rng: np.random.Generator,
     ) -> "Screen[D]":
-        """`honest` holds the training accounts, and then those to calibrate on. There is no global monitor yet."""
+        """`honest` holds the accounts that scale the signs, and then those to calibrate on. There is no monitor yet."""
         fitted = detector_class(detector).fit(lessons, settings, rng)
         return Screen(features, fitted, Calibration.of(fitted, *honest, settings), None)
 

@@ -18,11 +18,13 @@ _MEMORY = 200
 _DOUBT = 200
 """Honest users have odd spells, so a mean over n calls counts for n / (n + 200) of itself."""
 _DECAY = 0.88
-_CRUDE = 2
-"""For this many families, those that it finds soonest, the running score can raise an alarm by itself."""
+_CRUDE, _AT_ONCE = 2, 5
+"""The running score can raise an alarm by itself for the two families that it finds soonest, and for any other that it
+finds within five calls on average."""
 _SOON = 50
 _SUSPECTED_SHARE = 0.3
 _SUMMARY, _MMD, _RUNNING = range(3)
+_KEPT = "calls", "peak", "running", "means"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class SeInspect(Detector):
             calls = part.calls_until(detector.score_anew(part)[:, running][:, family] > rare)
             delays.append(np.minimum(calls, _SOON).mean())
         gate = float(np.quantile(peaks.max(1), 1 - _SUSPECTED_SHARE))
-        return replace(detector, crude=tuple(np.argsort(delays)[:_CRUDE].tolist()), gate=gate)
+        crude = np.argsort(delays)[: max(_CRUDE, sum(delay <= _AT_ONCE for delay in delays))]
+        return replace(detector, crude=tuple(crude.tolist()), gate=gate)
 
     @cached_property
     def state(self) -> np.dtype[np.void]:
@@ -80,24 +83,34 @@ class SeInspect(Detector):
     def shares(self) -> Floats:
         return np.array([1, 0.1, *[0.3] * len(self.crude), *[0.4] * (self.volume * len(self.vocabulary.volumes))])
 
+    @property
+    def least_scales(self) -> Floats:
+        """One odd call can add nearly as much to a running score."""
+        volumes = self.volume * len(self.vocabulary.volumes)
+        return np.array([0.05, 0.1, *[5] * len(self.crude), *[0.05] * volumes])
+
     def score(self, evidence: Evidence, states: States) -> Floats:
         ratios, families = evidence.scored_by(self.scorer), len(self.families)
         vectors = np.hstack([ratios, evidence.features, self.kernel(evidence.features)])
-        calls, peaks, running, means = (states[name] for name in ("calls", "peak", "running", "means"))
-        scores = np.full((len(evidence), _RUNNING + len(self.crude)), np.nan)
-        examined = []
+        kept = calls, peaks, running, means = [states[name].copy() for name in _KEPT]
+        # After the loop these hold, as `vectors` does, the account's state after each telling call.
+        counts, highs, sums = np.zeros(len(ratios), np.int32), np.zeros(len(ratios)), np.full_like(ratios, np.nan)
         for rows in evidence.rounds(evidence.telling):
-            slots = evidence.slots[rows]
-            calls[slots] = count = calls[slots] + 1
-            running[slots] = sums = np.maximum(_DECAY * running[slots] + ratios[rows], 0)
-            scores[rows, _RUNNING:] = sums[:, self.crude]
-            peaks[slots] = peak = np.maximum(peaks[slots], sums.max(1))
-            weight, mean = np.minimum(count, _MEMORY).astype(np.float32), means[slots]
-            mean += (vectors[rows] - mean) / weight[:, None]
-            means[slots] = mean
-            due = (count % _EXAMINE_EVERY == 0) & ((peak > self.gate) | evidence.suspects[rows])
-            examined.append((rows[due], weight[due], mean[due]))
-        rows, weight, mean = map(np.concatenate, zip(*examined, strict=True))
+            slots = evidence.slots.take(rows)
+            calls[slots] = counts[rows] = count = calls.take(slots) + 1
+            running[slots] = sums[rows] = now = np.maximum(_DECAY * running.take(slots, 0) + ratios.take(rows, 0), 0)
+            peaks[slots] = highs[rows] = np.maximum(peaks.take(slots), now.max(1))
+            mean, step = means.take(slots, 0), vectors.take(rows, 0)
+            step -= mean
+            step /= np.minimum(count, _MEMORY, dtype=np.float32)[:, None]
+            means[slots] = vectors[rows] = np.add(mean, step, out=mean)
+        for name, values in zip(_KEPT, kept, strict=True):
+            states[name] = values
+        scores = np.full((len(evidence), _RUNNING + len(self.crude)), np.nan)
+        scores[:, _RUNNING:] = sums.take(self.crude, 1)
+        suspect = (highs > self.gate) | evidence.suspects
+        rows = np.flatnonzero(evidence.telling & (counts % _EXAMINE_EVERY == 0) & suspect)
+        weight, mean = np.minimum(counts[rows], _MEMORY, dtype=np.float32), vectors[rows]
         scores[rows, _SUMMARY] = mean[:, :families].max(1) * weight / (weight + _DOUBT)
         scores[rows, _MMD] = np.log(self.reference.discrepancy(mean[:, families:], weight) + 1e-9)
         return np.hstack([scores, np.log1p(running_totals(evidence, states["totals"]))]) if self.volume else scores

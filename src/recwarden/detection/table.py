@@ -28,8 +28,9 @@ class AccountTable:
     def put(self, accounts: Ints, records: States) -> None:
         slots, places = self._slots, []
         for account in accounts.tolist():
-            if (slot := slots.pop(account, None)) is None:
-                slot = len(slots) if len(slots) < self._most else slots.popitem(last=False)[1]
-            slots[account] = slot
+            if (slot := slots.get(account)) is None:
+                slots[account] = slot = len(slots) if len(slots) < self._most else slots.popitem(last=False)[1]
+            else:
+                slots.move_to_end(account)
             places.append(slot)
         self._records.view(self._whole)[places] = records.view(self._whole)

@@ -43,7 +43,7 @@ class Stealing(Cell):
     attacks: tuple[str, ...] = Field(tuple(ATTACKS), min_length=1)
     monitors: tuple[Literal["random-forest", "xgboost", "lightgbm"], ...] = ("random-forest", "xgboost", "lightgbm")
     budget: int = Field(25_600, gt=SEED_IMAGES)
-    attackers: PositiveInt = 20
+    attackers: PositiveInt = 10
     account_queries: int = Field(1000, gt=SEED_IMAGES)
     """The first attacker spends the whole budget. The others stop after this many."""
     mixes: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.1, 0.25, 0.4, 0.7)
