@@ -355,7 +355,7 @@ def numbers_in(cell):
 LIMITS = {
     "Fewest items": "data.splits:MIN_ITEMS",
     "Fewest users, and": "data.splits:MIN_USERS data.splits:MIN_EVENTS",
-    "Longest line of a text": "data.delimited:LONGEST_LINE",
+    "Longest line of a text": "data.database:LONGEST_LINE",
     "Bad rows": "data.options:LogOptions.max_bad_share",
     "Calls, summed": "auditing.config:MAX_CALLS",
     "Fewest evaluation": "auditing.evaluation:_MIN_USERS",

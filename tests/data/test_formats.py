@@ -3,6 +3,7 @@ from datetime import datetime
 import duckdb
 import pytest
 
+from recwarden import RecwardenError
 from recwarden.data.reading import read_log
 
 
@@ -63,3 +64,9 @@ def test_data_frames_are_read_like_files(library, maker):
 def test_a_stream_loses_no_row_to_the_sample():
     table = pytest.importorskip("pyarrow").table({"user": ["u"] * 3000, "item": list(range(3000))})
     assert read_log(table.to_reader(100)).to_dict() == {"u": [str(item) for item in range(3000)]}
+
+
+@pytest.mark.parametrize(("name", "lines"), [("log.seq", "u a b\n"), ("log.csv", "user,item\n")])
+def test_a_line_past_the_limit_is_named_as_the_cause(read, name, lines):
+    with pytest.raises(RecwardenError, match="a line is longer than 16 MiB"):
+        read(lines + "u,a\n" * 5000 + "u," + "a" * (17 << 20) + "\nu,b\n", name)

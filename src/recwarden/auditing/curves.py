@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Self
 
+from numpy.random import Generator
+
 from recwarden.attacks.base import Attack, Knowledge, attack_class
 from recwarden.auditing.config import AuditConfig
 from recwarden.auditing.metrics import Yardstick
@@ -23,12 +25,12 @@ from recwarden.targets.oracle import Oracle
 
 
 @dataclass(frozen=True)
-class _Point:
+class Point:
     budget: int
     calls: int
     answers: Examples
     details: dict[str, float]
-    cut_short: bool
+    cut_short: bool = False
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Curve:
     folder: RunFolder
     defence: str = UNDEFENDED
     """Under a defence only the largest budget is run."""
-    _points: list[_Point] = field(default_factory=list)
+    _points: list[Point] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -74,7 +76,7 @@ class Curve:
                 if not (stop or len(answers)):
                     raise RecwardenError(f"none of {oracle.calls:,} calls brought a list, so there is nothing to copy")
                 if not stop or len(answers) > answered:
-                    self._points.append(_Point(budget, oracle.calls, answers, self.attack.figures(), bool(stop)))
+                    self._points.append(Point(budget, oracle.calls, answers, self.attack.figures(), bool(stop)))
                 if stop:
                     raise stop
                 answered = len(answers)
@@ -86,24 +88,31 @@ class Curve:
         for point in self._points:
             # A resumed run may get further, so what a stop cut short is kept apart and is no finished stage.
             name = f"{self.name}-{point.budget}" + (f"-stopped-at-{len(point.answers)}" if point.cut_short else "")
-            rng, label = stream(self.config.seed, self.name, point.budget, "distil"), self._label(point.budget)
-            make = partial(self.attack.distil, point.answers, copy, rng, f"Distilling ({label})")
-            copy = self.folder.model(f"copies/{name}", make)
-            if (run := self.folder.stored(name, Run)) is None:
-                run = Run(
-                    **asdict(yardstick.measure(copy)),
-                    attack=self.attack_name,
-                    leaked=self.leaked,
-                    defence=self.defence,
-                    budget=point.budget,
-                    calls=point.calls,
-                    copy=f"copies/{name}",
-                    architecture=short_name(copy.architecture),
-                    details=point.details | copy.about.get("details", {}),
-                )
-                say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
-            runs.append(run if point.cut_short else self.folder.store(name, run))
+            rng = stream(self.config.seed, self.name, point.budget, "distil")
+            copy, run = self.stage(name, point, copy, yardstick, rng, self._label(point.budget))
+            runs.append(run)
         return runs
+
+    def stage(
+        self, name: str, point: Point, start: Recommender | None, yardstick: Yardstick, rng: Generator, label: str
+    ) -> tuple[Recommender, Run]:
+        """One copy and its figures, from the run folder as far as it holds them."""
+        make = partial(self.attack.distil, point.answers, start, rng, f"Distilling ({label})")
+        copy = self.folder.model(f"copies/{name}", make)
+        if (run := self.folder.stored(name, Run)) is None:
+            run = Run(
+                **asdict(yardstick.measure(copy)),
+                attack=self.attack_name,
+                leaked=self.leaked,
+                defence=self.defence,
+                budget=point.budget,
+                calls=point.calls,
+                copy=f"copies/{name}",
+                architecture=short_name(copy.architecture),
+                details=point.details | copy.about.get("details", {}),
+            )
+            say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
+        return copy, run if point.cut_short else self.folder.store(name, run)
 
     def _finished(self) -> list[Run]:
         """Every run, if an earlier process made them all."""
@@ -122,7 +131,8 @@ class Curve:
     @property
     def name(self) -> str:
         """Fit to be a file's name."""
-        attack = file_name(self.attack_name) if is_file_reference(self.attack_name) else self.attack_name
+        attack = self.attack_name
+        attack = _fit_name(attack, by_content(attack)) if is_file_reference(attack) else attack
         return f"{attack}-leaked-{self.leaked}" + ("" if self.defence == UNDEFENDED else f"-{file_name(self.defence)}")
 
     def _label(self, budget: int) -> str:
@@ -130,9 +140,11 @@ class Curve:
         return f"{self.attack_name}{under}, {self.leaked:.0%} leaked, {budget:,} calls"
 
 
-def file_name(component: str) -> str:
-    """For an attack or a remedy. It changes with the content of any file that is named."""
-    parts = [
-        by_content(name) if setting is None else [by_content(name), setting] for name, setting in parts_of(component)
-    ]
-    return re.sub(r"\W", "_", short_name(component))[:40] + "-" + digest(parts[0] if len(parts) == 1 else parts)[:6]
+def file_name(remedy: str) -> str:
+    """It changes with the content of any file that is named."""
+    parts = [by_content(name) if setting is None else [by_content(name), setting] for name, setting in parts_of(remedy)]
+    return _fit_name(remedy, parts[0] if len(parts) == 1 else parts)
+
+
+def _fit_name(component: str, content: object) -> str:
+    return re.sub(r"\W", "_", short_name(component))[:40] + "-" + digest(content)[:6]

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from recwarden.auditing.config import AuditConfig
-from recwarden.auditing.curves import Curve, file_name
+from recwarden.auditing.curves import Curve, Point, file_name
 from recwarden.auditing.metrics import Yardstick, relative_loss
 from recwarden.auditing.results import RemedyCost, Run
 from recwarden.auditing.run_folder import RunFolder
@@ -27,8 +27,6 @@ from recwarden.guard.settings import FLAG_DAYS
 from recwarden.models.quality import ranks_in
 from recwarden.models.recommender import Recommender, load
 from recwarden.models.side_by_side import side_by_side
-from recwarden.plugins import short_name
-from recwarden.progress import say
 from recwarden.seeds import stream
 from recwarden.simulation.fitting import Simulation
 from recwarden.simulation.recording import Recorder
@@ -210,31 +208,10 @@ class Pricing:
             false = [source.serve(history, k) for history in catalogue.decode(histories.take(slice(calls, None)))]
             lists[calls:] = catalogue.encode(false).padded(MISSING, k)
         label = f"{curve.attack_name} against {name}, {curve.leaked:.0%} leaked, {len(lists):,} calls"
-
-        def job() -> list[Run]:
-            if (run := self.folder.stored(stage, Run)) is None:
-                make = partial(
-                    curve.attack.distil,
-                    replace(answers, lists=lists),
-                    self.no_call[curve.leaked],
-                    stream(self.config.seed, stage),
-                    f"Distilling ({label})",
-                )
-                copy = self.folder.model(f"copies/{stage}", make)
-                run = Run(
-                    **asdict(self.yardstick.measure(copy)),
-                    attack=curve.attack_name,
-                    leaked=curve.leaked,
-                    budget=max(self.config.calls),
-                    calls=len(lists),
-                    copy=f"copies/{stage}",
-                    architecture=short_name(copy.architecture),
-                    details={"decoys": len(lists) - calls} if decoys else {},
-                )
-                say(f"Agreement@10 ({label}): {run.agreement_at_10:.3f}")
-            return [self.folder.store(stage, run)]
-
-        return job
+        details: dict[str, float] = {"decoys": len(lists) - calls} if decoys else {}
+        point = Point(max(self.config.calls), len(lists), replace(answers, lists=lists), details)
+        rng = stream(self.config.seed, stage)
+        return lambda: [curve.stage(stage, point, self.no_call[curve.leaked], self.yardstick, rng, label)[1]]
 
     def _with_watermark(self, cost: RemedyCost, runs: list[Run]) -> RemedyCost:
         remedy = self.config.remedies[cost.defence]

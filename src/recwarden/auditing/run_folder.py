@@ -76,7 +76,8 @@ def open_run_folder(path: Path, identity: dict[str, Any], device: str) -> Iterat
     except Timeout:
         raise RecwardenError(f"another audit is running in {path}") from None
     with lock:
-        if _refuse_other_content(path, identity):
+        _refuse_other_content(path, identity)
+        if _changes(path, identity):
             shutil.rmtree(path / "copies", ignore_errors=True)
         write_json(path / _MANIFEST, identity, version=FORMAT)
         for part in ("stages", "transcripts", "copies"):
@@ -84,17 +85,19 @@ def open_run_folder(path: Path, identity: dict[str, Any], device: str) -> Iterat
         yield RunFolder(path, device)
 
 
-def _refuse_other_content(path: Path, identity: dict[str, Any]) -> bool:
-    """Returns whether the copies' settings changed. They may until a copy is scored, so that no paid call is lost."""
+def _changes(path: Path, identity: dict[str, Any]) -> list[str]:
+    """The settings that differ from those of the run in `path`, if there is one."""
+    found = read_json(path / _MANIFEST, version=FORMAT) if (path / _MANIFEST).exists() else identity
+    return [name for name in identity if found.get(name) != identity[name]]
+
+
+def _refuse_other_content(path: Path, identity: dict[str, Any]) -> None:
+    """The copies' settings may change until a copy is scored, so that no paid call is lost."""
     if (path / _MANIFEST).exists():
-        found = read_json(path / _MANIFEST, version=FORMAT)
-        differing = [name for name in identity if found.get(name) != identity[name]]
-        if differing == ["copies"] and not any(path.glob("stages/*-leaked-*.json")):
-            return True
-        if differing:
+        differing = _changes(path, identity)
+        if differing and (differing != ["copies"] or any(path.glob("stages/*-leaked-*.json"))):
             raise RecwardenError(f"{path} holds a different run (other {', '.join(differing)}): choose another folder")
     elif path.is_file():
         raise RecwardenError(f"{path} is a file, not a folder")
     elif path.exists() and any(not entry.name.startswith((_LOCK, f".{_MANIFEST}.")) for entry in path.iterdir()):
         raise RecwardenError(f"{path} is not empty, and holds no audit: choose another folder")
-    return False

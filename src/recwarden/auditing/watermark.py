@@ -14,6 +14,7 @@ from recwarden.defences.keys import Key
 from recwarden.defences.verifying import Finding, Lifts
 from recwarden.errors import RecwardenError
 from recwarden.seeds import stream
+from recwarden.targets.answers import FaultyAnswersError
 from recwarden.targets.base import Target
 from recwarden.targets.oracle import Oracle
 from recwarden.targets.spec import open_target
@@ -38,7 +39,7 @@ def verify_watermark(
     """Test whether `suspect` was trained on lists that were marked with the key.
 
     `target` is the owner's model without the watermark. Both are anything that `audit` takes as a target.
-    `trust_pickle` is for `target` alone: a suspect's files never run.
+    `trust_pickle` is for `target` alone: a suspect's pickle or network file is never loaded.
     """
     key, log = Key.read(key_file), read_log(log)
     if not 1 <= probes <= _MOST_PROBES:
@@ -64,7 +65,10 @@ def _probe_length(log: Log) -> int:
 def lifts(clean: Oracle, suspect: Target, log: Log, probes: int, seed: int) -> Lifts:
     """The probes are generated, so the suspect's owner is shown no real user's history."""
     histories, lists = generate_histories(clean, log, probes, _probe_length(log), stream(seed, "probes"))
-    answers = suspect.recommend(clean.catalogue.decode(histories), clean.k)
+    try:
+        answers = suspect.recommend(clean.catalogue.decode(histories), clean.k)
+    except FaultyAnswersError as error:
+        raise RecwardenError(str(error).replace("the target", "the suspect")) from None
     if not any(answers):
         raise RecwardenError("the suspect answered no probe: check that it knows the items by the log's ids")
     return Lifts.between(clean.catalogue.decode(lists), answers)

@@ -5,6 +5,12 @@ from typing import Any
 
 import click
 
+trust_pickle_option = click.option(
+    "--trust-pickle",
+    is_flag=True,
+    help="Load a model that can run any code: a RecBole or RecTools pickle, or a folder with its own network.",
+)
+
 
 def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that reach `function` as `target: str | None` and `trust_pickle: bool`."""
@@ -13,9 +19,4 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         metavar="SPEC",
         help="Your model: a model folder, file.py:function, or a TOML file for ONNX, HTTP, RecBole or RecTools.",
     )
-    trust_pickle = click.option(
-        "--trust-pickle",
-        is_flag=True,
-        help="Load a target that can run any code: a RecBole or RecTools pickle, or a folder with its own network.",
-    )
-    return target(trust_pickle(function))
+    return target(trust_pickle_option(function))

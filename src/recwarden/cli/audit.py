@@ -38,7 +38,7 @@ def _share(ctx: click.Context, param: click.Parameter, value: float | None) -> f
     "attacks",
     multiple=True,
     metavar="NAME",
-    help="blend, few-shot, autoregressive, random, replay or imitate.  [default: blend]",
+    help="blend, few-shot, autoregressive, random, replay, splice or imitate.  [default: blend]",
 )
 @click.option("--calls", multiple=True, type=int, metavar="N", help="A budget.  [default: 1000, 5000, 20000, 100000]")
 @click.option(
@@ -49,7 +49,8 @@ def _share(ctx: click.Context, param: click.Parameter, value: float | None) -> f
     "defences",
     multiple=True,
     metavar="NAME",
-    help="A remedy to price: guard, cap=N, quota=N, noise, watermark, prada, or several joined by +.",
+    help="A remedy to price: guard, cap=N, quota=N, noise, watermark, seinspect, prada, block, throttle=N or decoy. "
+    "Join several with +.",
 )
 @click.option("--k", type=int, metavar="N", help="The length of a list.  [default: 100]")
 @filter_seen_option

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from recwarden.cli._settings import FOLDER, filter_seen_option
+from recwarden.cli._target_options import trust_pickle_option
 
 
 @click.command()
@@ -14,9 +15,19 @@ from recwarden.cli._settings import FOLDER, filter_seen_option
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
 @click.option("--name", default="recommender", show_default=True, help="The model's name in V2 addresses.")
 @filter_seen_option
+@trust_pickle_option
 @click.option("--device", default="cpu", show_default=True, help="Where the model runs, such as cuda.")
 @click.option("--guard", type=FOLDER, metavar="DIR", help="A guard folder, to run in the same process.")
-def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, device: str, guard: Path | None) -> None:
+def command(
+    folder: Path,
+    host: str,
+    port: int,
+    name: str,
+    filter_seen: bool,
+    trust_pickle: bool,
+    device: str,
+    guard: Path | None,
+) -> None:
     """Serve a model folder as plain JSON and as Open Inference Protocol V2.
 
     Requests that arrive together share one pass through the model.
@@ -27,7 +38,7 @@ def command(folder: Path, host: str, port: int, name: str, filter_seen: bool, de
 
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
         raise click.BadParameter("use letters, digits, '_', '.' and '-'", param_hint="--name")
-    model = load(folder, device=device)
+    model = load(folder, device=device, trust_code=trust_pickle)
     model.filter_seen |= filter_seen
     app = make_app(model.catalogue, model.top_k, name)
     if guard:

@@ -11,6 +11,8 @@ import duckdb
 
 from recwarden.errors import RecwardenError
 
+LONGEST_LINE = 16 << 20
+
 
 @dataclass(frozen=True)
 class Database:
@@ -47,7 +49,9 @@ def reading_errors(subject: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise RecwardenError(f"cannot read {subject}: {str(error).splitlines()[0]}") from None
+        too_long = "Maximum line size" in str(error)
+        cause = f"a line is longer than {LONGEST_LINE >> 20} MiB" if too_long else str(error).splitlines()[0]
+        raise RecwardenError(f"cannot read {subject}: {cause}") from None
 
 
 def literal(text: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from recwarden.data.columns import plain
-from recwarden.data.database import literal
+from recwarden.data.database import LONGEST_LINE, literal
 from recwarden.data.table import Field, Omission, Table, counted
 from recwarden.data.text import Text
 from recwarden.errors import RecwardenError
@@ -18,7 +18,6 @@ from recwarden.errors import RecwardenError
 _SEPARATORS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _HEADER_ROWS = 50
 _NUMBER = re.compile(r"[-+]?\d[-+\d.,:/ TZ]*")
-LONGEST_LINE = 16 << 20
 
 
 @dataclass(frozen=True)

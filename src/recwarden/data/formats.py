@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recwarden.data.database import Database, identifier, literal
-from recwarden.data.delimited import LONGEST_LINE, open_delimited
+from recwarden.data.database import LONGEST_LINE, Database, identifier, literal
+from recwarden.data.delimited import open_delimited
 from recwarden.data.options import Format, LogOptions
 from recwarden.data.table import Field, Omission, Table
 from recwarden.data.text import SAMPLE_ROWS, Text, copy_text

@@ -26,6 +26,7 @@ from recwarden.settings import Settings
 
 _VALIDATION_USERS = 3000
 _MIN_LEAKED_EVENTS = 50
+_USUAL_EVENTS = 1_000_000
 
 
 class Recipe(Settings):
@@ -120,7 +121,7 @@ def fit_recommender(
 
 def _defaults(histories: Histories, model: str) -> dict[str, Any]:
     dense, kind = is_dense(histories), architecture(model)
-    return {
+    defaults = {
         "width": 64,
         "max_length": window(histories),
         "dropout": 0.1 if dense else 0.5,
@@ -131,6 +132,9 @@ def _defaults(histories: Histories, model: str) -> dict[str, Any]:
         "batch_tokens": int(np.clip(len(histories.items) // 100, 256, 2048)),
         **(kind.on_dense_logs if dense else kind.on_sparse_logs),
     }
+    # Each pass over a larger log teaches more.
+    fewer = min(_USUAL_EVENTS / len(histories.items), 1) ** 0.5
+    return defaults | {"epochs": max(1, round(defaults["epochs"] * fewer))}
 
 
 def train(

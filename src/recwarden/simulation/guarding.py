@@ -71,7 +71,7 @@ def fit_guard(
             raise RecwardenError(reason)
         log.catalogue.check_k(k)
         users = Users.of(log.histories, holdout_of(model) or HOLDOUT, settings, seed)
-        vectors = None if embeddings is None else _vectors(embeddings, log.catalogue)
+        vectors = None if embeddings is None else _vectors(embeddings, log.catalogue, trust_pickle)
         make_private_folder(folder)
         make_private_folder(folder / _TRANSCRIPTS)
 
@@ -131,13 +131,13 @@ def _write(fitted: Fitted, folder: Path, detector: str) -> None:
     shutil.rmtree(folder / _TRANSCRIPTS)
 
 
-def _vectors(embeddings: Embeddings, catalogue: Catalogue) -> Floats:
+def _vectors(embeddings: Embeddings, catalogue: Catalogue, trust_code: bool) -> Floats:
     """A row for each item of the catalogue, of zeros where none is given."""
     try:
         if isinstance(embeddings, Mapping):
             ids, vectors = list(embeddings), np.array(list(embeddings.values()), np.float32)
         elif Path(embeddings).is_dir():
-            model = load(embeddings)
+            model = load(embeddings, trust_code=trust_code)
             ids, vectors = list(model.catalogue.ids), model.network.vectors.detach().numpy()
         else:
             with np.load(embeddings) as arrays:

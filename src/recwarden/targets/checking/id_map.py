@@ -31,7 +31,7 @@ def id_map(trial: Trial) -> Finding:
         return Finding("wrong id map", "fault", f"The lists fit the log far better if {slip}. {_ADVICE}")
     if trial.is_unrelated(fit):
         detail = f"A history's list suits it no better than other histories' lists do. {_ADVICE}"
-        return Finding("wrong id map", "fault", detail)
+        return Finding("wrong id map", "fault", f"{detail} A model that has learned nothing looks the same.")
     measure = f"The lists follow their histories {fit.mean() / trial.reference:.0%} as well as item neighbours do."
     if fit.mean() < _SOUND * trial.reference or standard_errors(fit) < SURE:
         return Finding("wrong id map", "inconclusive", f"{measure} The model is weak, or some of its ids are wrong.")
