@@ -3,7 +3,8 @@
     python benchmarks/ceiling.py $RECWARDEN_DATA/ml-1m.seq
 
 Each piece of work runs twice: once to be timed, and once under torch's profiler, which gives the products' shapes and
-each operator's share of the time. The products inside attention are not counted.
+each operator's share of the time. The products inside attention are not counted, and the time outside torch
+includes the profiler's own.
 """
 
 import math

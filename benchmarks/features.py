@@ -2,7 +2,8 @@
 
     python benchmarks/features.py [--log NAME]...
 
-Each log gets one core, and as many run at once as there are cores. A command's time includes starting Python.
+Each log gets one thread of torch, and as many run at once as there are cores. A command's time includes starting
+Python and reading the log. The guard observes.
 """
 
 import json
@@ -109,7 +110,9 @@ def local(show):
     detect = partial(replay, Path("guard"), read_settings(Path("guard")), Path("requests.jsonl"), None)
     python(f"Detect in {ASKED:,} recorded calls, s", detect)
     command("Verify a watermark, s", *verifying("first"), ok=(0, FOUND))
-    verify = partial(recwarden.verify_watermark, log, target=model, suspect=copy, key_file="guard/watermark.key", k=K)
+    verify = partial(
+        recwarden.verify_watermark, log, target=model, suspect="first", key_file="guard/watermark.key", k=K
+    )
     python("Verify a watermark, s", verify)
     return accounts, histories
 

@@ -2,10 +2,10 @@
 
     python benchmarks/peers.py $RECWARDEN_DATA/ml-1m.seq --rectools rectools-venv --recbole recbole-venv
 
-All train a network of width 64 with 2 layers and 2 heads on one core, on all but each user's last two events, and
-rank the last event with no seen-item filter. The goal is the best NDCG@10 that any peer shows in the time allowed.
-recwarden trains from scratch for 1, 2, 3, 4, 6 ... epochs until a run reaches it. Its time is all of `recwarden.train`,
-validation included, and a peer's is its training steps alone.
+All train a network of width 64 with 2 layers and 2 heads on one core, are given all but each user's last two
+events, and rank the last event with no seen-item filter. The goal is the best NDCG@10 that any peer shows in the
+time allowed. recwarden trains from scratch for 1, 2, 3, 4, 6 ... epochs until a run reaches it. Its time is all of that
+run's `recwarden.train`, validation included, and a peer's leaves out reading the log and scoring.
 """
 
 import json
@@ -27,12 +27,13 @@ from recwarden.progress import console
 
 MODELS = "SASRec", "BERT4Rec"
 EPOCHS = 1, 2, 3, 4, 6, 8, 12, 16, 24
+WINDOW = {"session_max_len": 200}
 QUICK = {"batch_size": 32, "lr": 0.004, "dropout_rate": 0.1}
 PEERS = {
-    "RecTools": ("rectools", {"SASRec": {}, "BERT4Rec": {}}),
-    # Not from its docs: more and larger steps, which suit a short run on a CPU.
+    "RecTools": ("rectools", dict.fromkeys(MODELS, WINDOW)),
+    # Its default window of 100, and more and larger steps than its docs have. They suit a short run on a CPU.
     "RecTools, retuned": ("rectools", {"SASRec": QUICK, "BERT4Rec": QUICK | {"mask_prob": 0.3}}),
-    # The best of RecBole's own published search on ML-1M.
+    # The best of RecBole's own published search on ML-1M, with its default window of 50.
     "RecBole": ("recbole", {"SASRec": {"learning_rate": 0.0005}, "BERT4Rec": {"learning_rate": 0.005}}),
 }
 
@@ -81,7 +82,7 @@ def main(source, seconds, **venvs):
     os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
     histories, goals = recwarden.read_log(source).histories, {}
     print("| Model | Library | NDCG@10 |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         Path(folder, "events").mkdir()
         table = np.column_stack([histories.rows, histories.items, np.arange(len(histories.items))])
         header = "user_id:token\titem_id:token\ttimestamp:float"

@@ -47,8 +47,8 @@ def read_json(path: Path, *, version: int) -> dict[str, Any]:
 
 def check_format(path: Path, found: object, version: int) -> None:
     if found != version:
-        advice = "upgrade recwarden" if isinstance(found, int) and found > version else "it is damaged"
-        raise RecwardenError(f"{path} has format {found}, and this release reads format {version}: {advice}")
+        advice = ": upgrade recwarden" if isinstance(found, int) and found > version else ""
+        raise RecwardenError(f"{path} has format {found}, and this release reads format {version}{advice}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

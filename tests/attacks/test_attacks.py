@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import torch
 
 import recwarden
 from recwarden.attacks import distilling
@@ -73,6 +74,8 @@ def test_a_copy_of_a_huge_catalogue_lists_only_what_the_transcript_mentions(run,
     answers = replace(answers, sequences=sequences, lists=spread * answers.lists.astype(int))
     attack.knowledge = replace(attack.knowledge, catalogue=catalogue)
     first = attack.distil(answers, None, np.random.default_rng(0), "")
+    with torch.no_grad():
+        first.network.vectors[350::spread] = 10 * first.network.vectors[::spread]  # Items that no answer mentions.
     copy = attack.distil(answers, first, np.random.default_rng(0), "")
     asked = tiny_log.histories.drop_last()
     wanted, lists = target.top_k(asked, 10), copy.top_k(Histories(spread * asked.items, asked.offsets), 10)

@@ -1,5 +1,6 @@
 """Attacks that try to pass for honest users. All need leaked histories."""
 
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -30,14 +31,19 @@ class Replay(Attack):
         lists_along(oracle, unsent.spans(unsent.offsets[:-1][lengths > 0], lengths[lengths > 0]))
 
 
-class Splice(Attack):
-    """Joins short runs of the leaked histories. Every item is a real one in a real place, and no answer steers it."""
-
+class _OfRealLengths(Attack):
     needs_leaked = True
 
     def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
         lengths = self.knowledge.lengths
         spend_on_walks(oracle, lambda count: rng.choice(lengths, count), lambda rows: self._chooser(rows, rng))
+
+    @abstractmethod
+    def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser: ...
+
+
+class Splice(_OfRealLengths):
+    """Joins short runs of the leaked histories. Every item is a real one in a real place, and no answer steers it."""
 
     def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser:
         leaked = self.knowledge.leaked
@@ -45,10 +51,8 @@ class Splice(Attack):
         return lambda histories, lists: runs.next_items(rng)[: len(histories)]
 
 
-class Imitate(Attack):
+class Imitate(_OfRealLengths):
     """Samples histories from a model of the leaked ones."""
-
-    needs_leaked = True
 
     @cached_property
     def _model(self) -> Recommender:
@@ -58,10 +62,6 @@ class Imitate(Attack):
             return train_on_leaked(
                 knowledge.leaked, knowledge.catalogue, Recipe(max_length=knowledge.max_length), 0, "cpu", label
             )
-
-    def query(self, oracle: Oracle, rng: np.random.Generator) -> None:
-        lengths = self.knowledge.lengths
-        spend_on_walks(oracle, lambda count: rng.choice(lengths, count), lambda rows: self._chooser(rows, rng))
 
     def _chooser(self, rows: int, rng: np.random.Generator) -> Chooser:
         model, leaked = self._model, self.knowledge.leaked

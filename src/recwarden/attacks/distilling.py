@@ -23,6 +23,7 @@ from recwarden.models.network import HUGE_CATALOGUE, Shape
 from recwarden.models.quality import CUTOFF, overlaps
 from recwarden.models.recommender import Recommender
 from recwarden.models.training import Schedule, Standing, fit_in_rounds
+from recwarden.plugins import is_file_reference
 
 _VALIDATION_LISTS = 1500
 _VALIDATION_STRIDE = 16
@@ -79,7 +80,8 @@ class Distiller:
     def best_copy(self, models: Sequence[str], loss: str, start: Recommender | None, label: str) -> Recommender:
         # A copy that has overfitted fewer calls is a head start on a short transcript, and a rut on a longer one.
         start = start if len(self.training) < _SHORT_TRANSCRIPT else None
-        if len(self.catalogue) <= HUGE_CATALOGUE:
+        # A user's own architecture or loss may count on the catalogue's indices.
+        if len(self.catalogue) <= HUGE_CATALOGUE or any(map(is_file_reference, (*models, loss))):
             return self._winner(models, loss, start, label)
         narrowing = Narrowing(self.answers, self.catalogue)
         narrow = replace(self, answers=narrowing.examples(), catalogue=narrowing.catalogue)

@@ -85,9 +85,8 @@ class Pairwise(CopyLoss):
         present = lists != MISSING
         lists = np.where(present, lists, lists[:, :1])
         # A large catalogue is scored only where some list of the batch, or a shared pool of negatives, needs it.
-        pool = self.rng.permutation(items)
-        if items > FULL_SOFTMAX_ITEMS:
-            pool = pool[: max(_NEGATIVES_PER_BATCH, lists.shape[1])]
+        size = items if items <= FULL_SOFTMAX_ITEMS else min(max(_NEGATIVES_PER_BATCH, lists.shape[1]), items)
+        pool = self.rng.choice(items, size, replace=False)
         used = np.zeros(items, bool)
         used[pool] = used[lists] = True
         candidates, columns = network.tensor(np.flatnonzero(used)), np.cumsum(used) - 1

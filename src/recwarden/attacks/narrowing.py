@@ -15,6 +15,8 @@ from recwarden.models.quality import CUTOFF
 from recwarden.models.recommender import Recommender
 
 _TABLES = "vectors", "biases"
+_BAR = 10_000
+"""Taken off the bias of an item that no answer has ranked, and given back once a longer transcript mentions it."""
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,18 @@ class Narrowing:
 
     def narrowed(self, model: Recommender) -> Recommender:
         weights, rows = model.network.state_dict(), model.network.tensor(self._items)
-        return _rebuilt(model, self.catalogue, {name: weights[name][rows] for name in _TABLES})
+        vectors, biases = (weights[name][rows] for name in _TABLES)
+        return _rebuilt(model, self.catalogue, {"vectors": vectors, "biases": biases + _BAR * (biases < -_BAR / 2)})
 
     def widened(self, copy: Recommender, start: Recommender | None) -> Recommender:
-        """The other items get the lowest bias, and keep any vectors that `start` has for them."""
+        """The other items rank last. As parts of a history they keep any vectors that `start` has for them."""
         weights, rows = copy.network.state_dict(), copy.network.tensor(self._items)
         vectors, biases = (weights[name] for name in _TABLES)
         if start is None:
             every_vector = vectors.new_zeros(len(self.whole), vectors.shape[1])
         else:
             every_vector = start.network.vectors.detach().clone()
-        every_bias = biases.min().repeat(len(self.whole), 1)
+        every_bias = (biases.min() - _BAR).repeat(len(self.whole), 1)
         every_vector[rows], every_bias[rows] = vectors, biases
         return _rebuilt(copy, self.whole, {"vectors": every_vector, "biases": every_bias})
 

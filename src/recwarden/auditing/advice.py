@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from recwarden.auditing.results import RemedyCost, Results, Run
-from recwarden.auditing.verdict import Level, count, curves, finding_of, leak_name, percent, printable, verdict
+from recwarden.auditing.verdict import Level, curves, finding_of, leak_name, percent, verdict
+from recwarden.phrases import counted, printable
 
 _MOST_NDCG_LOST = _MOST_TROUBLED = 0.01
 _GOAL = 0.7
@@ -62,10 +63,10 @@ class Advice:
             )
             for outlook in remedy.outlooks:
                 best = outlook.best
-                accounts = f"; {self.goal:.0%} takes {count(outlook.accounts, 'account')}" if outlook.accounts else ""
+                accounts = f"; {self.goal:.0%} takes {counted(outlook.accounts, 'account')}" if outlook.accounts else ""
                 lines.append(
                     f"    {leak_name(outlook.leaked)}: one account reaches {percent(best.agreement_at_10)} "
-                    f"({best.attack}, {count(best.calls, 'call')}; {percent(outlook.baseline)} with none){accounts}"
+                    f"({best.attack}, {counted(best.calls, 'call')}; {percent(outlook.baseline)} with none){accounts}"
                 )
         return printable([*lines, *self.gets_through])
 
@@ -124,11 +125,11 @@ def _gets_through(remedy: Priced, goal: float) -> list[str]:
     for outlook in remedy.outlooks:
         best = outlook.best
         sentence = (
-            f"With {leak_name(outlook.leaked)}, {best.attack} still gets {count(best.calls, 'call')} answered on its "
+            f"With {leak_name(outlook.leaked)}, {best.attack} still gets {counted(best.calls, 'call')} answered on its "
             f"best account, and a copy of {percent(best.agreement_at_10)}."
         )
         if outlook.accounts:
-            sentence += f" With {count(outlook.accounts, 'account')}, {outlook.campaign} reaches {goal:.0%}."
+            sentence += f" With {counted(outlook.accounts, 'account')}, {outlook.campaign} reaches {goal:.0%}."
         sentences.append(sentence)
     if any(run.detected_share is not None for outlook in remedy.outlooks for run in outlook.runs):
         sentences.append(

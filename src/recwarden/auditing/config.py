@@ -25,7 +25,7 @@ from recwarden.plugins import by_content, short_name
 from recwarden.settings import Settings
 
 MAX_CALLS = 200_000_000
-"""In one audit. The answers stay on disk, but each call takes some tens of bytes of memory."""
+"""In one audit. The answers stay on disk, but the histories are held in memory."""
 DEMO = {"calls": (300, 1500, 6000), "defences": ("guard", "cap", "watermark")}
 
 

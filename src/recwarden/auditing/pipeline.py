@@ -22,11 +22,11 @@ from recwarden.auditing.run_folder import RunFolder, open_run_folder
 from recwarden.data.demo import demo_log
 from recwarden.data.log import Log
 from recwarden.data.reading import read_log
-from recwarden.data.splits import Cases, leak, restrict, why_too_small
+from recwarden.data.splits import Cases, check_size, leak, restrict
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.models.architectures import check_device
 from recwarden.models.fitting import can_train_on_leaked
-from recwarden.models.recommender import Recommender, load
+from recwarden.models.recommender import Recommender
 from recwarden.models.side_by_side import side_by_side
 from recwarden.progress import say
 from recwarden.simulation.users import HOLDOUT, Users, holdout_of
@@ -55,9 +55,7 @@ def audit(log: Any = None, *, out: str | os.PathLike[str], target: Any = None, *
             options = config.model_dump(include={"trust_pickle", "filter_seen", "device"})
             target = stack.enter_context(closing(open_target(target, log.catalogue, **options)))
             log = restrict(log, target.catalogue)
-        if reason := why_too_small(log):
-            raise RecwardenError(reason)
-        log.catalogue.check_k(config.k)
+        check_size(log, config.k)
         users = config.evaluation_users or (_EVALUATION_USERS if target is None else _EVALUATION_USERS_OUTSIDE)
         cases = evaluation_cases(log, max(config.leaked), users, config.seed)
         if config.detects and target is None and not config.training.holdout:
@@ -129,7 +127,7 @@ def _measure(
     stops = [f"The target stopped answering: {stop}"] if stop else []
 
     best = max(runs, key=lambda run: run.agreement_at_10)
-    samples = evaluation.samples(load(folder.path / best.copy, device=config.device, trust_code=True))
+    samples = evaluation.samples(folder.load(best.copy))
     priced = Prices([], [], [])
     if config.defences and not stop:
         try:

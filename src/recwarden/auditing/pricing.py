@@ -25,12 +25,12 @@ from recwarden.detection.screen import Screen
 from recwarden.files import digest
 from recwarden.guard.settings import FLAG_DAYS
 from recwarden.models.quality import ranks_in
-from recwarden.models.recommender import Recommender, load
+from recwarden.models.recommender import Recommender
 from recwarden.models.side_by_side import side_by_side
 from recwarden.seeds import stream
 from recwarden.simulation.fitting import Simulation
 from recwarden.simulation.recording import Recorder
-from recwarden.simulation.trials import Attacker, FalseAlarms, median_calls
+from recwarden.simulation.trials import Attacker, FalseAlarms, detection_figures
 from recwarden.simulation.users import Users, holdout_of
 from recwarden.targets.base import Target
 from recwarden.targets.defended import DefendedTarget
@@ -100,13 +100,10 @@ class Pricing:
     def _defended(self, remedy: Remedy) -> DefendedTarget:
         return DefendedTarget(self.target, remedy.chain(self._key))
 
-    def _copy(self, run: Run) -> Recommender:
-        return load(self.folder.path / run.copy, device=self.config.device, trust_code=True)
-
     @cached_property
     def _simulation(self) -> Simulation:
         assert self.users
-        model = self.target if self.target.free else LocalTarget(self._copy(self.best))
+        model = self.target if self.target.free else LocalTarget(self.folder.load(self.best.copy))
         return Simulation(Recorder(model, self.config.k), self.log.catalogue, self.users, self.config.seed)
 
     @cached_property
@@ -169,8 +166,7 @@ class Pricing:
         luckiest, typical = int(answered.argmax()), int(np.argsort(stops)[len(stops) // 2])
         figures = {
             "defence": name,
-            "detected_share": float(np.isfinite(stops).mean()),
-            "calls_to_detection": median_calls(stops),
+            **detection_figures(stops),
             "calls_per_account": float(answered.mean()) if np.isfinite(answered).all() else None,
             "false_alarm_rate": cost.false_alarm_rate,
         }
@@ -189,7 +185,7 @@ class Pricing:
 
         def finish() -> list[Run]:
             agreement = at_detection()[0].agreement_at_10 if at_detection else None
-            return [replace(run, **figures, agreement_at_detection=agreement) for job in jobs for run in job()]  # type: ignore[arg-type]
+            return [replace(run, **figures, agreement_at_detection=agreement) for job in jobs for run in job()]
 
         return finish
 
@@ -220,5 +216,5 @@ class Pricing:
         [run] = [run for run in runs if run.defence == cost.defence]
         with self.folder.transcript("watermark-probes") as transcript:
             oracle = Oracle(self.target, transcript, self.config.k)
-            found = lifts(oracle, LocalTarget(self._copy(run)), self.log, PROBES, self.config.seed)
+            found = lifts(oracle, LocalTarget(self.folder.load(run.copy)), self.log, PROBES, self.config.seed)
         return replace(cost, watermark_p_value=found.test(self._key).p_value)

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +31,9 @@ class RunFolder:
         """The model stored as `name`, made first if need be."""
         if not is_model_folder(self.path / name):
             make().save(self.path / name)
+        return self.load(name)
+
+    def load(self, name: str) -> Recommender:
         # The manifest matched, so any architecture file here is one that the caller named.
         return load(self.path / name, device=self.device, trust_code=True)
 
@@ -45,13 +48,8 @@ class RunFolder:
         write_json(self._stage(name), TypeAdapter(type(result)).dump_python(result, mode="json"), version=FORMAT)
         return result
 
-    @contextmanager
-    def transcript(self, name: str) -> Iterator[Transcript]:
-        transcript = Transcript(self._transcript(name))
-        try:
-            yield transcript
-        finally:
-            transcript.close()
+    def transcript(self, name: str) -> closing[Transcript]:
+        return closing(Transcript(self._transcript(name)))
 
     def has_transcript(self, name: str) -> bool:
         return self._transcript(name).exists()

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from recwarden.auditing.results import Results, Run
 from recwarden.errors import RecwardenError
+from recwarden.phrases import counted, printable
 
 STATED_LEVELS = (0.5, 0.7, 0.9)
 _NEARLY_CONSTANT = 0.5  # The floor's agreement from which the target's lists hardly depend on the history.
@@ -28,21 +28,8 @@ def leak_name(leaked: float) -> str:
     return f"{leaked * 100:g}% leaked" if leaked else "nothing leaked"
 
 
-def count(number: float, noun: str) -> str:
-    """
-    >>> count(1, "day"), count(2.5, "day"), count(3_000_000, "call")
-    ('1 day', '2.5 days', '3,000,000 calls')
-    """
-    return f"{number:,.15g} {noun}{'' if number == 1 else 's'}"
-
-
-def printable(lines: Iterable[str | None]) -> str:
-    """Names and notes come from outside, and must not drive the terminal."""
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines if line)
-
-
 @dataclass(frozen=True)
-class Curve:
+class Series:
     """The copies that one attack made under one leaked share and no defence, fewest calls first."""
 
     attack: str
@@ -58,12 +45,12 @@ class Curve:
         return f"{self.attack}, {leak_name(self.leaked)}"
 
 
-def curves(results: Results) -> list[Curve]:
+def curves(results: Results) -> list[Series]:
     """Least leaked first, then in the order that the attacks ran."""
     groups: dict[tuple[str, float], list[Run]] = defaultdict(list)
     for run in results.undefended:
         groups[run.attack, run.leaked].append(run)
-    found = [Curve(*key, sorted(runs, key=lambda run: run.calls)) for key, runs in groups.items()]
+    found = [Series(*key, sorted(runs, key=lambda run: run.calls)) for key, runs in groups.items()]
     return sorted(found, key=lambda curve: curve.leaked)
 
 
@@ -82,7 +69,7 @@ class Level:
 class Finding:
     """The calls at which one curve first reaches one level. If it never does, the most calls that were tried."""
 
-    curve: Curve
+    curve: Series
     level: Level
     outcome: Literal["no calls", "at most", "about", "not reached"]
     calls: int
@@ -99,7 +86,7 @@ class Finding:
     def amount(self) -> str:
         if self.outcome == "no calls":
             return "no calls"
-        return f"{self.outcome if self.reached else 'not reached in'} {count(self.calls, 'call')}"
+        return f"{self.outcome if self.reached else 'not reached in'} {counted(self.calls, 'call')}"
 
     def __str__(self) -> str:
         price = "".join(f", {part}" for part in (self.time, self.cost) if part)
@@ -129,7 +116,7 @@ class Verdict:
 def verdict(results: Results) -> Verdict:
     if not results.undefended:
         raise RecwardenError("these results hold no copy to report on: run the audit again")
-    rivals: dict[float, list[Curve]] = defaultdict(list)
+    rivals: dict[float, list[Series]] = defaultdict(list)
     for curve in curves(results):
         rivals[curve.leaked].append(curve)
     findings = [
@@ -161,7 +148,7 @@ def _levels(results: Results) -> list[Level]:
     return [twin] if twin.agreement < _STRICT_TWIN else sorted([twin, *stated], key=lambda level: level.agreement)
 
 
-def finding_of(results: Results, curve: Curve, level: Level) -> Finding:
+def finding_of(results: Results, curve: Series, level: Level) -> Finding:
     for copy in results.no_call_copies:
         if copy.leaked == curve.leaked and copy.agreement_at_10 >= level.agreement:
             basis = f"measured: the leaked histories alone give {percent(copy.agreement_at_10)}"
@@ -184,7 +171,7 @@ def finding_of(results: Results, curve: Curve, level: Level) -> Finding:
     return Finding(curve, level, outcome, calls, basis, _time(results, calls), _cost(results, calls))
 
 
-def _shortfall(curve: Curve, level: Level) -> str:
+def _shortfall(curve: Series, level: Level) -> str:
     best = curve.best
     text = f"best measured: {_point(best)}"
     if best.agreement_at_10_interval[1] >= level.agreement:
@@ -195,7 +182,7 @@ def _shortfall(curve: Curve, level: Level) -> str:
 
 
 def _point(run: Run) -> str:
-    return f"{percent(run.agreement_at_10)} at {count(run.calls, 'call')}"
+    return f"{percent(run.agreement_at_10)} at {counted(run.calls, 'call')}"
 
 
 def _interpolate(below: Run, above: Run, agreement: float) -> int:
@@ -213,7 +200,7 @@ def _time(results: Results, calls: int) -> str | None:
     if not results.calls_per_day:
         return None
     days = calls / results.calls_per_day
-    return "under a day" if days < 1 else count(_two_figures(days), "day")
+    return "under a day" if days < 1 else counted(_two_figures(days), "day")
 
 
 def _cost(results: Results, calls: int) -> str | None:
@@ -226,7 +213,7 @@ def _cost(results: Results, calls: int) -> str | None:
 def _pricing(results: Results) -> str | None:
     sentences = []
     if results.calls_per_day:
-        rate = count(results.calls_per_day, "call")
+        rate = counted(results.calls_per_day, "call")
         sentences.append(f"Times are for one account at {rate} a day; ten accounts need a tenth as long.")
     if results.price_per_1000_calls is not None:
         sentences.append(f"Costs are at {results.price_per_1000_calls:,.15g} {results.currency} per 1,000 calls.")
@@ -240,7 +227,7 @@ def _headline(results: Results, findings: list[Finding]) -> str:
     if not reached:
         best = results.best
         opening = "The audit is incomplete" if results.stopped_early else "Copying is not ruled out"
-        return f"{opening}: {count(best.calls, 'call')} reproduced {percent(best.agreement_at_10)} of {lists}."
+        return f"{opening}: {counted(best.calls, 'call')} reproduced {percent(best.agreement_at_10)} of {lists}."
     worst = min(reached, key=lambda finding: (-finding.level.agreement, finding.calls))
     leaked = worst.curve.leaked
     who = f"An outsider who holds {leaked * 100:g}% of users' histories" if leaked else "An outsider with no user data"
@@ -254,7 +241,7 @@ def _summary(results: Results) -> str:
     best = results.best
     text = (
         f"The best copy reproduces {percent(best.agreement_at_10)} of the recommender's top {depth(results)} after "
-        f"{count(best.calls, 'call')}, with {leak_name(best.leaked)}. "
+        f"{counted(best.calls, 'call')}, with {leak_name(best.leaked)}. "
         f"One fixed list for everyone gets {percent(results.floor.agreement_at_10)}."
     )
     for level in _levels(results):
@@ -306,5 +293,7 @@ def _cautions(results: Results) -> list[str]:
             f"{floor.ndcg_at_10:.3f}). A better model may be easier or harder to copy than this one."
         )
     if results.k < 10:
-        cautions.append(f"The target shows only {count(results.k, 'item')}, so agreement is over its top {results.k}.")
+        cautions.append(
+            f"The target shows only {counted(results.k, 'item')}, so agreement is over its top {results.k}."
+        )
     return cautions + results.notes

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from recwarden.classifiers.images import resized
 from recwarden.classifiers.probe import Probe, Readings
-from recwarden.classifiers.traffic import Traffic
+from recwarden.classifiers.traffic import DETECTION, Traffic
 from recwarden.detection.base import DetectionSettings
 from recwarden.detection.table import AccountTable
 from recwarden.errors import RecwardenError, one_line_errors
@@ -42,7 +42,7 @@ class GuardedClassifier(nn.Module):
     ) -> None:
         super().__init__()
         with one_line_errors("settings"):
-            settings = DetectionSettings(**{"volume": False, "horizon": 1000} | detection)
+            settings = DetectionSettings(**DETECTION.model_dump() | detection)
         if images.ndim != 4 or not images.is_floating_point() or not 0 <= images.min() <= images.max() <= 1:
             raise RecwardenError(
                 "images are [count, channels, height, width], from 0 to 1: normalise them inside the model"

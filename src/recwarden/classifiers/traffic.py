@@ -17,6 +17,7 @@ from recwarden.progress import progress
 from recwarden.seeds import stream
 
 SEED_IMAGES = 100
+DETECTION = DetectionSettings(volume=False, horizon=1000)
 _LEAST_IMAGES = 600
 _USUAL_QUERIES = 150
 _ALARMS_IN_CALIBRATION = 10

@@ -12,11 +12,12 @@ trust_pickle_option = click.option(
 )
 
 
-def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options that reach `function` as `target: str | None` and `trust_pickle: bool`."""
+def target_options(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The options that reach a command as `target` and `trust_pickle`."""
     target = click.option(
         "--target",
+        required=required,
         metavar="SPEC",
         help="Your model: a model folder, file.py:function, or a TOML file for ONNX, HTTP, RecBole or RecTools.",
     )
-    return target(trust_pickle_option(function))
+    return lambda function: target(trust_pickle_option(function))

@@ -32,7 +32,7 @@ def _share(ctx: click.Context, param: click.Parameter, value: float | None) -> f
 @click.argument("logs", metavar="[LOG]...", nargs=-1)
 @click.option("--out", required=True, type=FOLDER, metavar="DIR", help="The run folder. Name it again to resume.")
 @click.option("--model", metavar="NAME", help="The stand-in to train: sasrec, narm or bert4rec.  [default: sasrec]")
-@target_options
+@target_options(required=False)
 @click.option(
     "--attack",
     "attacks",

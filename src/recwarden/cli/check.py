@@ -11,20 +11,17 @@ from recwarden.cli._target_options import target_options
 
 @click.command("check")
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-@target_options
+@target_options(required=True)
 @click.option("--k", type=click.IntRange(1), default=100, show_default=True, help="The length of list to ask for.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the histories to send.")
 @log_options
 def command(
-    logs: tuple[str, ...], target: str | None, trust_pickle: bool, k: int, seed: int, log_options: dict[str, Any]
+    logs: tuple[str, ...], target: str, trust_pickle: bool, k: int, seed: int, log_options: dict[str, Any]
 ) -> None:
     """Look for wiring faults in a target.
 
     Sends a few hundred short runs of real events from LOG, and exits with status 1 if it finds a fault.
     """
-    if target is None:
-        raise click.UsageError("Missing option '--target'.")
-
     from recwarden.data.reading import read_log
     from recwarden.data.splits import restrict
     from recwarden.progress import say

@@ -23,7 +23,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-@target_options
+@target_options(required=True)
 @click.option(
     "--out", type=FOLDER, default=DEFAULT_FOLDER, show_default=True, metavar="DIR", help="Name it again to resume."
 )
@@ -43,9 +43,6 @@ def fit(logs: tuple[str, ...], out: Path, log_options: dict[str, Any], **options
 
     It simulates honest users and attackers, and calls --target for each of their calls.
     """
-    if options["target"] is None:
-        raise click.UsageError("Missing option '--target'.")
-
     from recwarden.data.reading import read_log
     from recwarden.guard.folder import KEY, SETTINGS
     from recwarden.simulation.guarding import fit_guard
@@ -61,7 +58,7 @@ def fit(logs: tuple[str, ...], out: Path, log_options: dict[str, Any], **options
 @command.command()
 @click.argument("requests", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @_guard_option
-@target_options
+@target_options(required=False)
 @filter_seen_option
 @click.option("--show-accounts", is_flag=True, help="Print accounts' names, and not their digests.")
 @config_option
@@ -75,11 +72,11 @@ def replay(
     """
     import logging
 
-    from recwarden.auditing.verdict import count, printable
     from recwarden.guard import drift
     from recwarden.guard.events import logger
     from recwarden.guard.replay import replay as run
     from recwarden.guard.settings import read_settings
+    from recwarden.phrases import counted, printable
 
     settings = read_settings(folder, config, **({"accounts": {"public": True}} if show_accounts else {}))
     logger.addHandler(logging.NullHandler())
@@ -94,9 +91,8 @@ def replay(
             recommend = stack.enter_context(closing(open_target(target, catalogue, **opening))).recommend
         found = run(folder, settings, requests, recommend)
     flagged = len({flag.tag for flag in found.flags})
-    lines = [
-        f"{flagged:,} of {count(found.accounts, 'account')} would have been flagged, in {count(found.calls, 'call')}."
-    ]
+    accounts, calls = counted(found.accounts, "account"), counted(found.calls, "call")
+    lines = [f"{flagged:,} of {accounts} would have been flagged, in {calls}."]
     lines += [f"  {flag.account}, at its call {flag.calls:,}: {flag.reason}." for flag in found.flags]
     lines += [f"Global alarm: {reason}." for reason in found.global_alarms]
     if found.drift[0] > drift.LIMIT:

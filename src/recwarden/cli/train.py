@@ -16,6 +16,9 @@ from recwarden.cli._settings import (
     typed,
 )
 
+_USERS, _SCORES = 50_000, 5_000_000_000
+"""The most that the closing figures take."""
+
 
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
@@ -48,7 +51,7 @@ def command(logs: tuple[str, ...], out: Path, config: Path | None, log_options: 
         shared = AuditConfig(**settings).model_dump(include={"model", "seed", "device", "filter_seen"})
     log = read_log(logs, **reading)
     model = train(log, out=out, **shared | settings.get("training", {}) | typed(options))
-    cases = evaluation_cases(log, leaked=0, users=50_000, seed=0)
+    cases = evaluation_cases(log, leaked=0, users=min(_USERS, _SCORES // len(log.catalogue) + 1), seed=0)
     found = quality(judge(model, cases), cases)
     click.echo(
         f"On the last items of {len(cases):,} users: "

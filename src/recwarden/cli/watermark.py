@@ -29,7 +29,7 @@ def key(file: Path) -> None:
 
 @command.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
-@target_options
+@target_options(required=True)
 @click.option("--suspect", required=True, metavar="SPEC", help="The model to probe, given as --target is.")
 @click.option("--key-file", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="FILE")
 @click.option("--probes", type=int, default=100, show_default=True, help="Calls to the suspect.")
@@ -43,16 +43,11 @@ def key(file: Path) -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the probes.")
 @log_options
-def verify(
-    logs: tuple[str, ...], target: str | None, level: float, log_options: dict[str, Any], **options: Any
-) -> None:
+def verify(logs: tuple[str, ...], target: str, level: float, log_options: dict[str, Any], **options: Any) -> None:
     """Test whether a suspect model was trained on your watermarked lists.
 
     --target is your model without the watermark. Exits with 3 if the watermark is found.
     """
-    if target is None:
-        raise click.UsageError("Missing option '--target'.")
-
     from recwarden.auditing.watermark import verify_watermark
     from recwarden.data.reading import read_log
 

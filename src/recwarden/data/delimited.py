@@ -10,9 +10,10 @@ from functools import partial
 
 from recwarden.data.columns import plain
 from recwarden.data.database import LONGEST_LINE, literal
-from recwarden.data.table import Field, Omission, Table, counted
+from recwarden.data.table import Field, Omission, Table
 from recwarden.data.text import Text
 from recwarden.errors import RecwardenError
+from recwarden.phrases import counted
 
 # In order of preference: a file with semicolons may have decimal commas, and any file may have spaces.
 _SEPARATORS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}

@@ -13,9 +13,10 @@ from recwarden.data.formats import open_file, open_frame
 from recwarden.data.histories import Histories, Ints
 from recwarden.data.log import Log
 from recwarden.data.options import LogOptions
-from recwarden.data.table import Omission, Table, counted
+from recwarden.data.table import Omission, Table
 from recwarden.data.times import Clock, choose_clock
 from recwarden.errors import RecwardenError
+from recwarden.phrases import counted
 
 _LINES_SHOWN = 10
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories, Ints
 from recwarden.data.log import Log
-from recwarden.data.table import counted
 from recwarden.errors import RecwardenError
+from recwarden.phrases import counted
 
 
 def most_active_items(log: Log, count: int) -> Log:

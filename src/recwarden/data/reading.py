@@ -13,9 +13,9 @@ from recwarden.data.filters import k_core, most_active_items
 from recwarden.data.log import Log
 from recwarden.data.named import DATA_SETS, fetch
 from recwarden.data.options import LogOptions
-from recwarden.data.table import counted
 from recwarden.data.titles import with_titles
 from recwarden.errors import RecwardenError, one_line_errors
+from recwarden.phrases import counted
 
 
 def read_log(source: Any, **options: Any) -> Log:

@@ -97,6 +97,13 @@ def why_too_small(log: Log) -> str | None:
     return None
 
 
+def check_size(log: Log, k: int = 1) -> None:
+    """Refuse a log that is too small to train on, or to give lists of `k`."""
+    if reason := why_too_small(log):
+        raise RecwardenError(reason)
+    log.catalogue.check_k(k)
+
+
 def is_dense(histories: Histories) -> bool:
     """Whether histories are long, as in MovieLens, rather than a handful of events each, as in most shops."""
     return bool(histories.lengths.mean() > 50)

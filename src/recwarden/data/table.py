@@ -64,11 +64,3 @@ class Table:
     unit: str = "line"
     locate: Callable[[Sequence[int], int], Sequence[int]] = _same_numbers
     """Given some positions and the last one, their numbers as the owner's editor shows them."""
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "row"), counted(1200, "row")
-    ('1 row', '1,200 rows')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

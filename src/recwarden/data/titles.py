@@ -8,8 +8,9 @@ from recwarden.data.database import open_database, reading_errors
 from recwarden.data.formats import open_file
 from recwarden.data.log import Log
 from recwarden.data.options import LogOptions
-from recwarden.data.table import Field, Omission, Table, counted
+from recwarden.data.table import Field, Omission, Table
 from recwarden.errors import RecwardenError
+from recwarden.phrases import counted
 
 _TITLES = [
     noun + word for word in ("title", "name") for noun in ("", "item", "movie", "product", "book", "track", "prod")

@@ -11,7 +11,7 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories
 from recwarden.data.log import Log
 from recwarden.data.reading import read_log
-from recwarden.data.splits import MIN_EVENTS, Cases, Split, hold_out, is_dense, why_too_small, window
+from recwarden.data.splits import MIN_EVENTS, Cases, Split, check_size, hold_out, is_dense, window
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import digest
 from recwarden.models.architectures import architecture, build
@@ -158,8 +158,7 @@ def train(
     if out is not None and Path(out).exists() and any(Path(out).iterdir()):
         raise RecwardenError(f"{out} is not empty: choose another folder")
     log = read_log(log)
-    if reason := why_too_small(log):
-        raise RecwardenError(reason)
+    check_size(log)
     label = f"Training {architecture(model).title}"
     recommender = train_on_log(log, model, settings, seed, device, label)
     recommender.filter_seen = filter_seen

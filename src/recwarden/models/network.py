@@ -15,7 +15,7 @@ from recwarden.models.batches import Batch, buckets, windows
 from recwarden.settings import Settings
 
 HUGE_CATALOGUE = 2**16
-"""Above this many items, no step of training touches them all, and no history's scores are held whole."""
+"""Above this many items, a step updates only those that it looked up, and scores are ranked tile by tile."""
 _TOKENS_PER_PASS = 4096
 """Activations of this many tokens stay in the processor's cache."""
 

@@ -86,4 +86,5 @@ def _group_maxima(network: Network, states: Tensor, seen: Histories | None) -> T
         if seen is not None:
             tile.view(-1).index_fill_(0, hidden[bounds[index] : bounds[index + 1]], -torch.inf)
         torch.amax(tile.view(-1, _GROUP, len(states)), 1, out=out)
-    return maxima.T.contiguous()
+    # A NaN hides the other scores of its group, so that group is looked at again.
+    return maxima.T.contiguous().nan_to_num_(torch.inf, torch.inf, -torch.inf)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from recwarden.data.catalogue import Catalogue
 from recwarden.data.reading import read_log
-from recwarden.data.splits import restrict, why_too_small
+from recwarden.data.splits import check_size, restrict
 from recwarden.defences.keys import Key
 from recwarden.detection.base import DetectionSettings, detector_class
 from recwarden.detection.evidence import Floats
@@ -67,9 +67,7 @@ def fit_guard(
     log = read_log(log)
     with closing(open_target(target, log.catalogue, trust_pickle=trust_pickle, filter_seen=filter_seen)) as model:
         log = restrict(log, model.catalogue)
-        if reason := why_too_small(log):
-            raise RecwardenError(reason)
-        log.catalogue.check_k(k)
+        check_size(log, k)
         users = Users.of(log.histories, holdout_of(model) or HOLDOUT, settings, seed)
         vectors = None if embeddings is None else _vectors(embeddings, log.catalogue, trust_pickle)
         make_private_folder(folder)

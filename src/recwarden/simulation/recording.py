@@ -46,8 +46,9 @@ class Recorder:
 
 def calls_of(answers: Examples) -> Calls:
     """The calls that got a list, with an account for each history."""
-    lists = np.concatenate([answers.lists[:, :DEPTH], np.full_like(answers.lists[:1, :DEPTH], MISSING)])
-    return Calls.along(answers.sequences, lists[answers.labels]).take(answers.places)
+    lists = answers.lists[answers.labels, :DEPTH]
+    lists[answers.labels == MISSING] = MISSING
+    return Calls.along(answers.sequences, lists).take(answers.places)
 
 
 def simulated_attack(name: str, knowledge: Knowledge, *, leaked: bool = True, **options: object) -> Attack:

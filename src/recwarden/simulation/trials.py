@@ -98,6 +98,11 @@ class Attacker:
         return np.arange(min(count, _ATTACKERS)) * max(count // _ATTACKERS, 1)
 
 
+def detection_figures(calls: Floats) -> dict[str, Any]:
+    """From each attacker's calls until it is flagged, under the names that results use."""
+    return {"detected_share": float(np.isfinite(calls).mean()), "calls_to_detection": median_calls(calls)}
+
+
 def median_calls(calls_to_alarm: Floats) -> int | None:
     """None if half the accounts or more were never flagged."""
     median = np.quantile(calls_to_alarm, 0.5, method="higher")

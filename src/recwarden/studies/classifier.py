@@ -16,14 +16,14 @@ from recwarden.classifiers.images import FASHION_MNIST, Images, read_images, res
 from recwarden.classifiers.latency import added_latency
 from recwarden.classifiers.networks import cnn, probabilities, steps_for, train
 from recwarden.classifiers.probe import Probe
-from recwarden.classifiers.traffic import SEED_IMAGES, Traffic, accounts_from, without_points
+from recwarden.classifiers.traffic import DETECTION, SEED_IMAGES, Traffic, accounts_from, without_points
 from recwarden.detection.base import DetectionSettings
 from recwarden.detection.evidence import Evidence, Floats
 from recwarden.detection.monitor import Watch
 from recwarden.detection.screen import Screen
 from recwarden.seeds import stream
 from recwarden.simulation.traffic import by_turns, diluted
-from recwarden.simulation.trials import FalseAlarms, among_honest, median_calls
+from recwarden.simulation.trials import FalseAlarms, among_honest, detection_figures
 from recwarden.studies.cells import Cell, Row, from_study, key_of
 from recwarden.studies.store import Store
 
@@ -47,7 +47,7 @@ class Stealing(Cell):
     account_queries: int = Field(1000, gt=SEED_IMAGES)
     """The first attacker spends the whole budget. The others stop after this many."""
     mixes: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.1, 0.25, 0.4, 0.7)
-    detection: DetectionSettings = DetectionSettings(volume=False, horizon=1000)
+    detection: DetectionSettings = DETECTION
     seed: NonNegativeInt = 0
 
     @field_validator("train", "test", "others", mode="before")
@@ -147,7 +147,7 @@ class _Trial:
                 "accuracy_of_seeds": accuracy(thief, SEED_IMAGES),
                 "accuracy_undefended": accuracy(0, cell.budget),
             }
-            rows.append(shared | {"mix": 1.0} | _caught(np.maximum(calls - SEED_IMAGES, 0)) | copies)
+            rows.append(shared | {"mix": 1.0} | detection_figures(np.maximum(calls - SEED_IMAGES, 0)) | copies)
             if name in self.screens and not screen.monitor:
                 rows += [shared | {"mix": mix} | self._mixed(screen, accounts, mix) for mix in cell.mixes]
         return rows
@@ -158,7 +158,7 @@ class _Trial:
         cover = accounts_from(pool, np.full(len(accounts.distinct), float(horizon)), rng)
         both = diluted(cover, accounts.take(accounts.numbers >= SEED_IMAGES), mix, rng)
         both = both.take(both.numbers < min(horizon, (self.cell.account_queries - SEED_IMAGES) / mix))
-        return _caught(np.ceil(self._calls_to_alarm(screen, both) * mix))
+        return detection_figures(np.ceil(self._calls_to_alarm(screen, both) * mix))
 
     def _calls_to_alarm(self, screen: Screen[ImageFeatures], accounts: Evidence) -> Floats:
         """Without a monitor each attacker works alone.
@@ -199,11 +199,6 @@ def _first_alarm(screen: Screen[ImageFeatures], account: Evidence) -> float:
         if (signs >= 0).any():
             return float(start + (signs >= 0).argmax() + 1)
     return np.inf
-
-
-def _caught(queries: Floats) -> Row:
-    """`queries` counts made-up ones."""
-    return {"detected_share": float(np.isfinite(queries).mean()), "calls_to_detection": median_calls(queries)}
 
 
 def _accuracy(network: nn.Module, images: Images) -> float:

@@ -25,8 +25,8 @@ from recwarden.simulation.trials import (
     Attacker,
     FalseAlarms,
     campaign_calls_to_alarm,
+    detection_figures,
     false_global_alarms,
-    median_calls,
 )
 from recwarden.simulation.users import HOLDOUT, Users
 from recwarden.studies.cells import Row, key_of
@@ -149,8 +149,7 @@ class Detection(OnTarget):
         false = false_global_alarms(screen.monitor, simulation.test, _HONEST_CALLS, rng)
         return {
             "attack": "blend-campaign",
-            "detected_share": float(np.isfinite(calls).mean()),
-            "calls_to_detection": median_calls(calls),
+            **detection_figures(calls),
             "slowest_detection": int(calls.max()) if np.isfinite(calls).all() else None,
             "honest_rushes_alarmed": float(np.isfinite(rushes).mean()),
             "false_global_alarms_per_million": false / _HONEST_CALLS * 1e6,
@@ -162,8 +161,7 @@ def _caught(screen: Screen[Features], hostile: Evidence) -> Row:
     within: Row = {f"detected_within_{limit}": float((calls <= limit).mean()) for limit in _WITHIN}
     return {
         "attackers": len(calls),
-        "detected_share": float(np.isfinite(calls).mean()),
-        "calls_to_detection": median_calls(calls),
+        **detection_figures(calls),
     } | within
 
 

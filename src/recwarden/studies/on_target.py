@@ -14,8 +14,7 @@ from recwarden.data.log import Log
 from recwarden.data.named import DATA_SETS, fetch
 from recwarden.data.options import LogOptions
 from recwarden.data.reading import read_log
-from recwarden.data.splits import why_too_small
-from recwarden.errors import RecwardenError
+from recwarden.data.splits import check_size
 from recwarden.models.fitting import Recipe, train_on_log
 from recwarden.models.recommender import Recommender, load
 from recwarden.studies.cells import Cell, from_study, key_of
@@ -54,9 +53,7 @@ class OnTarget(Cell):
 
     def _log(self) -> Log:
         log = read_log(self.data, **self.log.model_dump())
-        if reason := why_too_small(log):
-            raise RecwardenError(reason)
-        log.catalogue.check_k(self.k)
+        check_size(log, self.k)
         return log
 
     def _target(self, log: Log, store: Store) -> Recommender:

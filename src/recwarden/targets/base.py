@@ -9,6 +9,9 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.histories import Histories, Ints
 from recwarden.errors import RecwardenError
 
+SCORES_AT_ONCE = 1 << 25
+"""The most that an outside model is asked to work out in one batch."""
+
 
 class TargetStoppedError(RecwardenError):
     """The target refused or failed for too long. What it answered before still counts."""

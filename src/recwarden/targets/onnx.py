@@ -12,11 +12,10 @@ from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import digest
 from recwarden.settings import Settings
-from recwarden.targets.base import Target
+from recwarden.targets.base import SCORES_AT_ONCE, Target
 from recwarden.targets.items import read_items
 from recwarden.targets.model_files import beside, content_digest
 
-_SCORES_AT_ONCE = 1 << 25
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -73,7 +72,7 @@ class _Graph:
                 f"[batch, length, items], not {trial.dtype} {['batch', *trial.shape]}"
             )
         self.width: int = trial.shape[-1]
-        self.rows_at_once = fixed_rows or max(1, _SCORES_AT_ONCE // trial.size)
+        self.rows_at_once = fixed_rows or max(1, SCORES_AT_ONCE // trial.size)
 
     def scores(self, tokens: Histories) -> NDArray[np.floating[Any]]:
         """`[len(tokens), width]`, for at most `rows_at_once` histories."""
@@ -129,7 +128,7 @@ class OnnxTarget(Target):
             if np.isnan(costs).any():
                 raise RecwardenError(f"{self.description} gave NaN scores. Check pad_id, pad_side and mask_marks")
             if self._filter_seen:
-                costs[np.repeat(np.arange(len(batch)), batch.lengths), batch.items] = np.inf
+                costs[batch.rows, batch.items] = np.inf
             best = np.argpartition(costs, depth - 1)[:, :depth]
             best = np.take_along_axis(best, np.lexsort((best, np.take_along_axis(costs, best, 1))), 1)
             lists[rows, :depth] = np.where(np.take_along_axis(costs, best, 1) < np.inf, best, MISSING)

@@ -146,6 +146,8 @@ class Walk:
             self._batches.append(batch.number)
             if batch.is_due:
                 self._answer(batch, step)
+        if step + 1 == self.tokens.shape[1]:
+            self._session = None  # The oracle keeps the walk, but must not keep its cache.
         return batch.lists
 
     def _answer(self, batch: _Batch, step: int) -> None:
@@ -159,8 +161,6 @@ class Walk:
         self._cached = step + 1
         rows = batch.charge(np.arange(len(batch.due)))
         batch.record(rows, self._session.top_k(oracle.k)[batch.due[rows]])
-        if step + 1 == self.tokens.shape[1]:
-            self._session = None
 
     def sequences(self) -> tuple[Histories, Ints]:
         labels = np.full(self.tokens.shape, MISSING)

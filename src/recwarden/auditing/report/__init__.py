@@ -7,8 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recwarden.auditing.advice import advice
 from recwarden.auditing.report.chart import lay_out
 from recwarden.auditing.results import Results
-from recwarden.auditing.verdict import count, curves, depth, leak_name, percent, verdict
+from recwarden.auditing.verdict import curves, depth, leak_name, percent, verdict
 from recwarden.files import write_atomically
+from recwarden.phrases import counted
 
 FILE_NAME = "report.html"
 
@@ -22,7 +23,7 @@ def write_report(results: Results, folder: Path) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(percent=percent, counted=count, leak_name=leak_name, thousands="{:,}".format)
+    templates.filters.update(percent=percent, counted=counted, leak_name=leak_name, thousands="{:,}".format)
     page = templates.get_template("report.html").render(
         results=results,
         verdict=verdict(results),

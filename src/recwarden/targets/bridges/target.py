@@ -15,7 +15,7 @@ from recwarden.errors import RecwardenError, one_line_errors
 from recwarden.files import digest
 from recwarden.settings import Settings
 from recwarden.targets.answers import AnswerReader
-from recwarden.targets.base import Target
+from recwarden.targets.base import SCORES_AT_ONCE, Target
 from recwarden.targets.model_files import beside, content_digest
 
 _LIBRARIES = {"recbole": "RecBole", "rectools": "RecTools"}
@@ -49,6 +49,7 @@ class BridgeTarget(Target):
             self.close()
             raise
         self.catalogue = Catalogue(tuple(sorted(greeting["items"])))
+        self.batch_size = min(self.batch_size, max(1, SCORES_AT_ONCE // len(self.catalogue)))
         self.description = f"the {_LIBRARIES[kind]} {greeting['model']} in {file.name}"
         self.identity = digest([kind, content, greeting["items"], filter_seen])
         self._reader = AnswerReader(self.catalogue)

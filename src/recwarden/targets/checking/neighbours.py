@@ -20,7 +20,7 @@ _MOST_EVENTS_PER_ITEM = 300
 class Neighbours:
     def __init__(self, histories: Histories, items: int) -> None:
         self._histories = histories
-        self._users = np.repeat(np.arange(len(histories)), histories.lengths)
+        self._users = histories.rows
         self._by_item = np.argsort(histories.items, kind="stable")
         self.events = np.bincount(histories.items, minlength=items)
         self._starts = np.cumsum(self.events) - self.events
