@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recwarden.classifiers.networks import cnn, steps_for, train
+from recwarden.classifiers.networks import BATCH, cnn, steps_for, train
 from recwarden.targets.oracle import Budgeted
 
-_COPY_WIDTH = 16
+SEED_IMAGES = 100
+_COPY_WIDTH, _TEMPERATURE = 16, 3
 _AT_ONCE = 256
 _PAIRS, _BISECTIONS = 6, 8
 _ENDS = 2000
@@ -149,5 +150,11 @@ def steal(attack: str, seeds: Tensor, thief: Thief) -> tuple[Tensor, Tensor]:
 
 
 def copy_from(pixels: Tensor, answers: Tensor, rng: np.random.Generator) -> nn.Module:
-    copy = cnn(pixels, answers.shape[1], _COPY_WIDTH, rng)
-    return train(copy, pixels, answers, steps_for(len(pixels), 8, 200, 1200), rng)
+    """Later queries drift away from real images, so each doubling of the transcript gets the same weight.
+
+    The answers are softened, since a confident target says most in its small probabilities.
+    """
+    copy, steps = cnn(pixels, answers.shape[1], _COPY_WIDTH, rng), steps_for(len(pixels), 8, 200, 1200)
+    weights = 1 / np.maximum(np.arange(len(pixels)), SEED_IMAGES)
+    rows = rng.choice(len(pixels), steps * BATCH, p=weights / weights.sum())
+    return train(copy, pixels[rows], (answers[rows].log() / _TEMPERATURE).softmax(1), steps, rng)

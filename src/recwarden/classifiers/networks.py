@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from recwarden.models.optimiser import Optimiser
 
-_BATCH = 64
+BATCH = 64
 _AT_ONCE = 256
 _WARM_UP_STEPS = 20
 
@@ -32,17 +32,17 @@ def cnn(like: Tensor, classes: int, width: int, rng: np.random.Generator) -> nn.
 def train(network: nn.Module, pixels: Tensor, wanted: Tensor, steps: int, rng: np.random.Generator) -> nn.Module:
     """`wanted` is labels or probabilities. The learning rate falls in a straight line to zero."""
     optimiser = Optimiser(network.parameters(), weight_decay=0.05, rotate=False)
-    epochs = math.ceil(steps * _BATCH / len(pixels))
+    epochs = math.ceil(steps * BATCH / len(pixels))
     order = torch.as_tensor(rng.permuted(np.tile(np.arange(len(pixels)), (epochs, 1)), axis=1).reshape(-1))
     with torch.enable_grad():
-        for step, rows in enumerate(order.split(_BATCH)[:steps]):
+        for step, rows in enumerate(order.split(BATCH)[:steps]):
             nn.functional.cross_entropy(network(pixels[rows]), wanted[rows]).backward()
             optimiser.step(0.004 * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps))
     return network
 
 
 def steps_for(images: int, epochs: float, least: int, most: int) -> int:
-    return int(np.clip(epochs * images / _BATCH, least, most))
+    return int(np.clip(epochs * images / BATCH, least, most))
 
 
 @torch.no_grad()

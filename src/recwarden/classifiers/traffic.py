@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from recwarden.classifiers.attacks import ATTACKS, ImageOracle, Thief, steal
+from recwarden.classifiers.attacks import ATTACKS, SEED_IMAGES, ImageOracle, Thief, steal
 from recwarden.classifiers.features import ImageFeatures
 from recwarden.classifiers.probe import Probe
 from recwarden.detection.base import DetectionSettings
@@ -16,7 +16,6 @@ from recwarden.errors import RecwardenError
 from recwarden.progress import progress
 from recwarden.seeds import stream
 
-SEED_IMAGES = 100
 DETECTION = DetectionSettings(volume=False, horizon=1000)
 _LEAST_IMAGES = 600
 _USUAL_QUERIES = 150

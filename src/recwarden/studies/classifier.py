@@ -10,13 +10,13 @@ import safetensors.torch
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 from torch import nn
 
-from recwarden.classifiers.attacks import ATTACKS, copy_from
+from recwarden.classifiers.attacks import ATTACKS, SEED_IMAGES, copy_from
 from recwarden.classifiers.features import ImageFeatures
 from recwarden.classifiers.images import FASHION_MNIST, Images, read_images, resized
 from recwarden.classifiers.latency import added_latency
 from recwarden.classifiers.networks import cnn, probabilities, steps_for, train
 from recwarden.classifiers.probe import Probe
-from recwarden.classifiers.traffic import DETECTION, SEED_IMAGES, Traffic, accounts_from, without_points
+from recwarden.classifiers.traffic import DETECTION, Traffic, accounts_from, without_points
 from recwarden.detection.base import DetectionSettings
 from recwarden.detection.evidence import Evidence, Floats
 from recwarden.detection.monitor import Watch
