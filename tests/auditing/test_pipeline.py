@@ -159,7 +159,7 @@ def test_a_moved_run_folder_still_opens(finished, tmp_path):
     ("more", "reason"),
     [
         (["--calls", "0"], "greater than 0"),
-        (["--calls", "10000000000"], "held in memory"),
+        (["--calls", "10000000000"], "at most 200,000,000"),
         (["--k", "121"], "120 items"),
         (["--leaked", "1"], "less than 1"),
         (["--leaked", "0.99"], "3 users to evaluate on"),

@@ -92,7 +92,9 @@ class Traffic:
                 found = Evidence.concatenate([self.described(pixels) for pixels in made])
                 hostile[name] = found.take(slice(None), np.arange(len(found)) // _USUAL_QUERIES)
                 advance(1)
-        return Lessons(self.honest[0], hostile, self.features.vocabulary(self.probe.read(self.images[:1])))
+        return Lessons(
+            self.honest[0], hostile, self.features.vocabulary(self.probe.read(self.images[:1])), recurring=True
+        )
 
     def attack(self, name: str, pool: Tensor, budget: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """One attacker's queries and answers. Its seed images are drawn from `pool`."""

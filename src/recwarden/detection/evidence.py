@@ -154,6 +154,8 @@ class Lessons:
     hostile: dict[str, Evidence]
     """Simulated attackers, by family."""
     vocabulary: Vocabulary
+    recurring: bool = False
+    """Whether the honest accounts draw on one small set of queries, so that an odd one turns up in many of them."""
 
     def without(self, family: str) -> Self:
         return replace(self, hostile={name: part for name, part in self.hostile.items() if name != family})

@@ -44,6 +44,7 @@ class SeInspect(Detector):
     volume: bool
     gate: float = 0.0
     """The running score from which an account is a suspect."""
+    recurring: bool = False
 
     @classmethod
     def fit(cls, lessons: Lessons, settings: DetectionSettings, rng: np.random.Generator) -> Self:
@@ -59,6 +60,7 @@ class SeInspect(Detector):
             families=tuple(lessons.hostile),
             vocabulary=lessons.vocabulary,
             volume=settings.volume,
+            recurring=lessons.recurring,
         )
         running = slice(_RUNNING, _RUNNING + len(hostile))
         peaks = honest.peaks(detector.score_anew(honest)[:, running])
@@ -85,9 +87,9 @@ class SeInspect(Detector):
 
     @property
     def least_scales(self) -> Floats:
-        """One odd call can add nearly as much to a running score."""
+        """Where odd queries recur, the peaks move in steps, and one step of a running score is nearly 6."""
         volumes = self.volume * len(self.vocabulary.volumes)
-        return np.array([0.05, 0.1, *[5] * len(self.crude), *[0.05] * volumes])
+        return np.array([0.05, 0.1, *[5] * len(self.crude), *[0.05] * volumes]) / (1 if self.recurring else 5)
 
     def score(self, evidence: Evidence, states: States) -> Floats:
         ratios, families = evidence.scored_by(self.scorer), len(self.families)
