@@ -89,7 +89,7 @@ class SeInspect(Detector):
     def least_scales(self) -> Floats:
         """Where odd queries recur, the peaks move in steps, and one step of a running score is nearly 6."""
         volumes = self.volume * len(self.vocabulary.volumes)
-        return np.array([0.05, 0.1, *[5] * len(self.crude), *[0.05] * volumes]) / (1 if self.recurring else 5)
+        return np.divide([0.05, 0.1, *[5] * len(self.crude), *[0.05] * volumes], 1 if self.recurring else 5)
 
     def score(self, evidence: Evidence, states: States) -> Floats:
         ratios, families = evidence.scored_by(self.scorer), len(self.families)

@@ -64,25 +64,32 @@ def scores_of(network: Network, states: Tensor, items: Ints, seen: Histories | N
     return scores.masked_fill_(torch.as_tensor(barred, device=scores.device), -torch.inf)
 
 
+def _products(vectors: Tensor, states: Tensor) -> Tensor:
+    """`[vectors, states]`. oneDNN uses AVX-512 on AMD's processors too, which doubles the rate of torch's default.
+
+    It compiles a kernel for each shape, so it pays only where one shape recurs many times.
+    """
+    if states.is_cpu and torch.backends.mkldnn.is_available():
+        products: Tensor = torch.ops.mkldnn._linear_pointwise(vectors, states, None, "none", [], "")
+        return products
+    return vectors @ states.T
+
+
 def _group_maxima(network: Network, states: Tensor, seen: Histories | None) -> Tensor:
     """`[states, groups]`: the best score in each run of `_GROUP` items, from tiles that stay in the cache."""
     items = network.shape.items
     span = max(1, _SCORES_PER_SWEEP_TILE // (len(states) * _GROUP)) * _GROUP
     starts = np.arange(0, items + span, span)
-    tile, maxima = (
-        states.new_empty(span, len(states)),
-        states.new_empty((len(starts) - 1) * span // _GROUP, len(states)),
-    )
+    maxima = states.new_empty((len(starts) - 1) * span // _GROUP, len(states))
     if seen is not None:
         order = np.argsort(seen.items)
         hidden = network.tensor((seen.items[order] % span).astype(np.int64) * len(states) + seen.rows[order])
         bounds = np.searchsorted(seen.items[order], starts)
-    columns = states.T.contiguous()
     parts = zip(network.vectors.split(span), network.biases.split(span), maxima.split(span // _GROUP), strict=True)
     for index, (vectors, biases, out) in enumerate(parts):
-        torch.addmm(biases, vectors, columns, out=tile[: len(vectors)])
+        tile = _products(vectors, states).add_(biases)
         if len(vectors) < span:
-            tile[len(vectors) :] = -torch.inf
+            tile = torch.nn.functional.pad(tile, (0, 0, 0, span - len(vectors)), value=-torch.inf)
         if seen is not None:
             tile.view(-1).index_fill_(0, hidden[bounds[index] : bounds[index + 1]], -torch.inf)
         torch.amax(tile.view(-1, _GROUP, len(states)), 1, out=out)
