@@ -64,7 +64,7 @@ def scores_of(network: Network, states: Tensor, items: Ints, seen: Histories | N
     return scores.masked_fill_(torch.as_tensor(barred, device=scores.device), -torch.inf)
 
 
-def _products(vectors: Tensor, states: Tensor) -> Tensor:
+def onednn_products(vectors: Tensor, states: Tensor) -> Tensor:
     """`[vectors, states]`. oneDNN uses AVX-512 on AMD's processors too, which doubles the rate of torch's default.
 
     It compiles a kernel for each shape, so it pays only where one shape recurs many times.
@@ -87,7 +87,7 @@ def _group_maxima(network: Network, states: Tensor, seen: Histories | None) -> T
         bounds = np.searchsorted(seen.items[order], starts)
     parts = zip(network.vectors.split(span), network.biases.split(span), maxima.split(span // _GROUP), strict=True)
     for index, (vectors, biases, out) in enumerate(parts):
-        tile = _products(vectors, states).add_(biases)
+        tile = onednn_products(vectors, states).add_(biases)
         if len(vectors) < span:
             tile = torch.nn.functional.pad(tile, (0, 0, 0, span - len(vectors)), value=-torch.inf)
         if seen is not None:
