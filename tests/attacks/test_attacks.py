@@ -65,7 +65,7 @@ def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_lo
 
 
 @pytest.mark.parametrize("name", ["blend", "autoregressive"])
-def test_a_copy_of_a_huge_catalogue_lists_only_what_the_transcript_mentions(run, tiny_log, name):
+def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run, tiny_log, name):
     target, attack, oracle = run(name, 1500, epochs=6, model="sasrec")
     answers, spread = oracle.examples(), 700
     # Item i becomes item 700 i, among 84,000.
@@ -77,6 +77,10 @@ def test_a_copy_of_a_huge_catalogue_lists_only_what_the_transcript_mentions(run,
     with torch.no_grad():
         first.network.vectors[350::spread] = 10 * first.network.vectors[::spread]  # Items that no answer mentions.
     copy = attack.distil(answers, first, np.random.default_rng(0), "")
+    for table in ("vectors", "biases"):
+        before, after = (getattr(model.network, table)[350::spread] for model in (first, copy))
+        assert torch.equal(before, after) == attack.goes_on
+    assert not torch.equal(copy.network.vectors[::spread], first.network.vectors[::spread])
     asked = tiny_log.histories.drop_last()
     wanted, lists = target.top_k(asked, 10), copy.top_k(Histories(spread * asked.items, asked.offsets), 10)
     assert copy.catalogue is catalogue

@@ -11,7 +11,7 @@ from recwarden.data.catalogue import Catalogue
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.models.architectures import build
-from recwarden.models.quality import CUTOFF
+from recwarden.models.network import HUGE_CATALOGUE
 from recwarden.models.recommender import Recommender
 
 _TABLES = "vectors", "biases"
@@ -40,11 +40,17 @@ class Narrowing:
     whole: Catalogue
 
     @cached_property
-    def _items(self) -> Ints:
-        mentioned = self.answers.counts(len(self.whole)) > 0
+    def _mentioned(self) -> np.typing.NDArray[np.bool_]:
+        mentioned: np.typing.NDArray[np.bool_] = self.answers.counts(len(self.whole)) > 0
         mentioned[self.answers.sequences.items] = True
-        mentioned[: self.answers.lists.shape[1] + CUTOFF] = True  # Enough for any list, however short the answers.
-        return np.flatnonzero(mentioned)
+        return mentioned
+
+    @cached_property
+    def _items(self) -> Ints:
+        """Still a huge catalogue, so that a step moves only the items that it looks up. Most occur once or twice."""
+        kept = self._mentioned.copy()
+        kept[np.flatnonzero(~kept)[: max(HUGE_CATALOGUE + 1 - kept.sum(), 0)]] = True
+        return np.flatnonzero(kept)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -62,14 +68,15 @@ class Narrowing:
         return _rebuilt(model, self.catalogue, {"vectors": vectors, "biases": biases + _BAR * (biases < -_BAR / 2)})
 
     def widened(self, copy: Recommender, start: Recommender | None) -> Recommender:
-        """The other items rank last. As parts of a history they keep any vectors that `start` has for them."""
-        weights, rows = copy.network.state_dict(), copy.network.tensor(self._items)
-        vectors, biases = (weights[name] for name in _TABLES)
+        """The items that are not mentioned stay as `start` has them. Without one, they rank last."""
+        weights, trained = copy.network.state_dict(), copy.network.tensor(np.flatnonzero(self._mentioned[self._items]))
+        vectors, biases = (weights[name][trained] for name in _TABLES)
         if start is None:
             every_vector = vectors.new_zeros(len(self.whole), vectors.shape[1])
+            every_bias = (biases.min() - _BAR).repeat(len(self.whole), 1)
         else:
-            every_vector = start.network.vectors.detach().clone()
-        every_bias = (biases.min() - _BAR).repeat(len(self.whole), 1)
+            every_vector, every_bias = (start.network.state_dict()[name].clone() for name in _TABLES)
+        rows = copy.network.tensor(np.flatnonzero(self._mentioned))
         every_vector[rows], every_bias[rows] = vectors, biases
         return _rebuilt(copy, self.whole, {"vectors": every_vector, "biases": every_bias})
 
