@@ -64,8 +64,9 @@ def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_lo
     assert copy.filter_seen == filter_seen
 
 
-@pytest.mark.parametrize("name", ["blend", "autoregressive"])
-def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run, tiny_log, name):
+# The pairwise loss draws its negatives from the whole catalogue, and here nearly all of them teach it nothing.
+@pytest.mark.parametrize(("name", "least"), [("blend", 0.5), ("autoregressive", 0.25)])
+def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run, tiny_log, monkeypatch, name, least):
     target, attack, oracle = run(name, 1500, epochs=6, model="sasrec")
     answers, spread = oracle.examples(), 700
     # Item i becomes item 700 i, among 84,000.
@@ -76,16 +77,24 @@ def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run
     first = attack.distil(answers, None, np.random.default_rng(0), "")
     with torch.no_grad():
         first.network.vectors[350::spread] = 10 * first.network.vectors[::spread]  # Items that no answer mentions.
+        first.network.biases[350::spread] -= 1
     copy = attack.distil(answers, first, np.random.default_rng(0), "")
     for table in ("vectors", "biases"):
         before, after = (getattr(model.network, table)[350::spread] for model in (first, copy))
         assert torch.equal(before, after) == attack.goes_on
-    assert not torch.equal(copy.network.vectors[::spread], first.network.vectors[::spread])
+    # An attack that starts afresh trains the same copy again.
+    assert torch.equal(copy.network.vectors[::spread], first.network.vectors[::spread]) != attack.goes_on
     asked = tiny_log.histories.drop_last()
-    wanted, lists = target.top_k(asked, 10), copy.top_k(Histories(spread * asked.items, asked.offsets), 10)
+    wanted, asked = spread * target.top_k(asked, 10), Histories(spread * asked.items, asked.offsets)
     assert copy.catalogue is catalogue
-    assert (lists % spread == 0).mean() > 0.99
-    assert np.mean([np.isin(ours, spread * theirs) for ours, theirs in zip(lists, wanted, strict=True)]) > 0.5
+    assert (copy.top_k(asked, 10) % spread == 0).mean() > 0.99
+
+    def agreement(model):
+        return (model.top_k(asked, 10)[:, :, None] == wanted[:, None]).any(2).mean()
+
+    monkeypatch.setattr(distilling, "HUGE_CATALOGUE", len(catalogue))
+    on_every_item = attack.distil(answers, None, np.random.default_rng(0), "")
+    assert agreement(copy) > max(least, agreement(on_every_item) - 0.03)
 
 
 @pytest.mark.parametrize("model", ARCHITECTURES)
