@@ -6,10 +6,12 @@ import torch
 
 import recwarden
 from recwarden import RecwardenError
+from recwarden.data.splits import Split
 from recwarden.models import listwise, optimiser
 from recwarden.models.architectures import ARCHITECTURES, architecture, build
 from recwarden.models.listwise import ListwiseLoss
 from recwarden.models.network import Shape
+from recwarden.models.quality import judge, ndcg
 from recwarden.models.training import Schedule, fit
 
 SMALL = {"width": 16, "dropout": 0.0, "weight_decay": 0.0, "learning_rate": 0.02, "batch_tokens": 128}
@@ -36,6 +38,12 @@ def test_each_architecture_learns_a_rule_and_survives_its_folder(monkeypatch, tm
     lists = recwarden.load(tmp_path).recommend(histories, 3)
     assert lists == trained.recommend(histories, 3)
     assert sum(found[0] == f"i{(start + 4) % 30}" for start, found in enumerate(lists)) >= 28
+
+
+def test_training_does_not_stall_where_the_loss_samples_a_middling_catalogue(data_folder):
+    log = recwarden.read_log(data_folder / "native" / "ratings.csv")
+    trained = recwarden.train(log, epochs=2, seed=1)
+    assert ndcg(judge(trained, Split.leave_one_out(log.histories).test).sampled_ranks) > 0.42
 
 
 def test_the_seed_alone_decides_the_weights_and_torchs_own_seed_is_left_alone():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from recwarden.models.listwise import FULL_SOFTMAX_ITEMS
 from recwarden.models.network import HUGE_CATALOGUE
 
 _LONGEST_ROTATED_SIDE = 256
@@ -75,7 +76,10 @@ class _Rowwise:
 
 
 class Optimiser:
-    """SOAP for matrices, and AdamW for vectors and for item tables too large to rotate. Only matrices decay."""
+    """SOAP for matrices, and AdamW for vectors and for large item tables. Only matrices decay.
+
+    Where the loss samples the items, rotating their table makes training stall near the popularity ranking.
+    """
 
     def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, *, rotate: bool = True) -> None:
         """Without `rotate` it is AdamW throughout."""
@@ -93,7 +97,7 @@ class Optimiser:
             parameter.grad = torch.zeros_like(parameter)
             if parameter.ndim != 2 or parameter.shape[1] == 1:
                 others.append(parameter)
-            elif not rotate or parameter.numel() > _LARGEST_ROTATED_MATRIX:
+            elif not rotate or len(parameter) > FULL_SOFTMAX_ITEMS or parameter.numel() > _LARGEST_ROTATED_MATRIX:
                 large.append(parameter)
             else:
                 self._rotated.append(_Rotated(parameter))
