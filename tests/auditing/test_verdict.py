@@ -81,8 +81,8 @@ def test_the_verdict_is_of_the_undefended_target():
     assert verdict(typical(runs=defended)) == verdict(typical(runs=runs))
 
 
-@pytest.mark.parametrize("twin", [None, likeness(0.04)])
-def test_stated_levels_stand_in_for_a_twin_that_is_missing_or_below_the_floor(twin):
+@pytest.mark.parametrize("twin", [None, likeness(0.04), likeness(0.11)])
+def test_stated_levels_stand_in_for_a_twin_that_is_missing_or_near_the_floor(twin):
     found = verdict(typical(twin=twin, runs=curve({100: 0.4, 10_000: 0.6, 1_000_000: 0.8})))
     assert [(str(finding.level), finding.amount) for finding in found.findings] == [
         ("50%", "about 1,000 calls"),

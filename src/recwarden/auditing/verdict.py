@@ -11,6 +11,7 @@ from recwarden.phrases import counted, printable
 
 STATED_LEVELS = (0.5, 0.7, 0.9)
 _NEARLY_CONSTANT = 0.5  # The floor's agreement from which the target's lists hardly depend on the history.
+_LOOSE_TWIN = 0.1  # The share of the way from the floor to full agreement, up to which a twin is no mark of a copy.
 _STRICT_TWIN = 0.9  # Missing a twin this close would give false comfort, so the stated levels are given too.
 _WEAK_TARGET = 1.1  # The target's NDCG@10, as a multiple of the floor's, up to which it has learned next to nothing.
 
@@ -139,10 +140,14 @@ def _effort(finding: Finding) -> tuple[float, float]:
     return finding.calls if finding.reached else math.inf, -finding.curve.best.agreement_at_10
 
 
+def _near_floor(results: Results, agreement: float) -> bool:
+    floor = results.floor.agreement_at_10
+    return agreement <= floor + _LOOSE_TWIN * (1 - floor)
+
+
 def _levels(results: Results) -> list[Level]:
     stated = [Level(agreement) for agreement in STATED_LEVELS]
-    # A twin that is no closer than a fixed list is no mark of a copy.
-    if results.twin is None or results.twin.agreement_at_10 <= results.floor.agreement_at_10:
+    if results.twin is None or _near_floor(results, results.twin.agreement_at_10):
         return stated
     twin = Level(results.twin.agreement_at_10, is_twin=True)
     return [twin] if twin.agreement < _STRICT_TWIN else sorted([twin, *stated], key=lambda level: level.agreement)
@@ -283,8 +288,8 @@ def _cautions(results: Results) -> list[str]:
             "No copy did better than a fixed list. That can mean too few calls, random answers or mismatched item ids: "
             "rule those out before reading it as hard to copy."
         )
-    if twin and twin.agreement_at_10 <= floor.agreement_at_10:
-        cautions.append("The twin is no closer to the target than a fixed list is, so stated levels take its place.")
+    if twin and _near_floor(results, twin.agreement_at_10):
+        cautions.append("The twin is little or no closer to the target than a fixed list, so stated levels replace it.")
     elif twin and twin.agreement_at_10 >= _STRICT_TWIN:
         cautions.append("Retraining hardly changes the target's lists, so the twin is an unusually strict mark.")
     if target.ndcg_at_10 <= _WEAK_TARGET * floor.ndcg_at_10:
