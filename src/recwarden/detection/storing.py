@@ -32,7 +32,7 @@ def take_apart(value: Any, arrays: dict[str, np.typing.NDArray[Any]], name: str 
 def put_together(kind: Any, stored: Any, arrays: Mapping[str, Any], actual: Mapping[Any, type]) -> Any:
     """The reverse of `take_apart`. `actual` gives the class that stands in for each abstract one or type variable."""
     if isinstance(stored, list):
-        if not any(isinstance(element, list | dict) for element in stored):
+        if {list, dict}.isdisjoint(map(type, stored)):
             return tuple(stored)
         part = next(iter(get_args(kind)), Any)
         return tuple(put_together(part, element, arrays, actual) for element in stored)
