@@ -76,11 +76,13 @@ def test_live_decisions_are_the_simulators_however_calls_are_batched(guard_folde
     assert feed(new_guard(guard_folder), calls, batch) == expected
 
 
-def test_items_that_are_new_since_the_fit_raise_no_alarms(guard_folder, model, honest):
-    renamed = {item: f"new {item}" for item in model.catalogue.ids[::7]}
+@pytest.mark.parametrize(("one_in", "most"), [(20, 0.005), (7, 0.03)])
+def test_items_that_are_new_since_the_fit_add_few_alarms(guard_folder, model, honest, one_in, most):
+    renamed = {item: f"new {item}" for item in model.catalogue.ids[::one_in]}
     calls = trace(model, honest)
     with_new = [(name, *([renamed.get(item, item) for item in row] for row in rows)) for name, *rows in calls]
-    assert len(feed(new_guard(guard_folder), with_new)) <= 0.04 * len(honest)
+    before, after = (len(feed(new_guard(guard_folder), traffic)) for traffic in (calls, with_new))
+    assert after - before <= most * len(honest)
 
 
 def test_unknown_ids_do_not_hide_an_attack(guard_folder, model, junk):

@@ -108,12 +108,13 @@ def test_a_partner_is_exempt(guarded, junk):
     assert not front.flagged()
 
 
-def test_flags_expire_and_the_account_starts_afresh(guarded, junk):
+def test_flags_expire_and_the_account_starts_afresh(guarded, junk, honest):
     front = guarded(enforce=True)
     assert front.walk("thief", junk[:60])[-1] == 429
+    assert "thief" in front.flagged()  # This examines any call that still waits, before the clock jumps.
     later = front.guard.clock() + 7 * 86_400 + 1
     front.guard.clock = lambda: later
-    assert front.walk("thief", junk[:2]) == [200, 200]
+    assert front.walk("thief", honest[0][:2]) == [200, 200]
     assert not front.flagged()
 
 

@@ -31,9 +31,8 @@ def test_each_architecture_learns_a_rule_and_survives_its_folder(monkeypatch, tm
     if catalogue != "small":
         monkeypatch.setattr(listwise, "FULL_SOFTMAX_ITEMS", 0)
         monkeypatch.setattr(listwise, "_SAMPLED_ITEMS", 8)
-    trained = recwarden.train(
-        counting_log(), model=model, out=tmp_path, epochs=round(16 * architecture(model).epochs_needed), **SMALL
-    )
+    recipe = SMALL | {"learning_rate": 0.01, "mask_share": 0.3, "epochs": round(16 * architecture(model).epochs_needed)}
+    trained = recwarden.train(counting_log(), model=model, out=tmp_path, **recipe)
     histories = [[f"i{(start + step) % 30}" for step in range(4)] for start in range(30)]
     lists = recwarden.load(tmp_path).recommend(histories, 3)
     assert lists == trained.recommend(histories, 3)
