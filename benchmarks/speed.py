@@ -76,11 +76,18 @@ def baseline_distilling(name, network, examples, rng):
 def seconds_per(step, at_least=3.0):
     """The mean time of `step`, after one run to warm up."""
     step()
-    started, count = time.perf_counter(), 0
+    started, count = now(), 0
     while time.perf_counter() - started < at_least:
         step()
         count += 1
-    return (time.perf_counter() - started) / count
+    return (now() - started) / count
+
+
+def now():
+    """The time once a GPU has done what it was given."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def querying(model, knowledge, calls, rng):
@@ -96,9 +103,10 @@ def querying(model, knowledge, calls, rng):
 
 def distilling(model, knowledge, examples, lists, rng, loss="listwise"):
     """One epoch, after a short one to warm up. Validating is not counted."""
+    device = str(model.network.vectors.device)
     for size in (2, lists // knowledge.max_length):
         part = examples.take(slice(size))
-        distiller = Distiller(part, knowledge.catalogue, knowledge.max_length, CopyRecipe(epochs=1), "cpu", rng)
+        distiller = Distiller(part, knowledge.catalogue, knowledge.max_length, CopyRecipe(epochs=1), device, rng)
         rounds = distiller.rounds(model, loss, "")
         validating = seconds_per(partial(distiller.agreement, model), at_least=0.1)
         started = time.perf_counter()
@@ -109,22 +117,23 @@ def distilling(model, knowledge, examples, lists, rng, loss="listwise"):
 @click.command(help=__doc__)
 @click.argument("log")
 @click.option("--model", "models", multiple=True, type=click.Choice(list(LISTS)), default=list(LISTS))
-def main(log, models):
+@click.option("--device", default="cpu", help="For both sides.")
+def main(log, models, device):
     console.quiet = True
     log = recwarden.read_log(log)
     knowledge = Knowledge.of(log.catalogue, log.histories, Histories.from_lists([]))
     shape = Shape(items=len(log.catalogue), max_length=knowledge.max_length)
-    print(f"{log.name}: float32, {torch.get_num_threads()} threads, lists of {K}\n")
+    print(f"{log.name}: float32 on {device}, {torch.get_num_threads()} threads, lists of {K}\n")
     print("| Work | Model | Baseline, lists/s | recwarden, lists/s | Times |\n|---|---|--:|--:|--:|")
     for name in models:
         rng = np.random.default_rng(0)
-        model = Recommender(name, build(name, shape, rng), log.catalogue)
+        model = Recommender(name, build(name, shape, rng, device), log.catalogue)
         queried, distilled = LISTS[name]
         ours, examples = querying(model, knowledge, queried, rng)
         rows = [("Querying", baseline_querying(name, model.network, examples, rng), ours)]
-        baseline = baseline_distilling(name, build(name, shape, rng).train(), examples, rng)
+        baseline = baseline_distilling(name, build(name, shape, rng, device).train(), examples, rng)
         rows.append(("Distilling one copy", baseline, distilling(model, knowledge, examples, distilled, rng)))
-        pair = [Recommender(name, build(name, shape, rng), log.catalogue) for _ in range(2)]
+        pair = [Recommender(name, build(name, shape, rng, device), log.catalogue) for _ in range(2)]
         jobs = [partial(distilling, copy, knowledge, examples, distilled // 2, *rng.spawn(1)) for copy in pair]
         rows.append(("Distilling two at once", baseline, sum(side_by_side(jobs))))
         for work, baseline, ours in rows:

@@ -81,6 +81,12 @@ def test_an_epoch_shows_each_labelled_prefix_once_with_the_state_that_it_has_alo
     assert sorted(shown) == [place for place in range(len(labels)) if place % 3]
 
 
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_small_batches_that_a_short_transcript_asks_for_give_it_several_steps(name):
+    examples = Examples.of_next_items(Histories.from_rows(np.random.default_rng(0).integers(20, size=(40, 8))))
+    assert len(list(shaken(name).example_batches(examples, 64, np.random.default_rng(0)))) >= 5
+
+
 def test_cloze_hides_exactly_what_it_asks_for_and_always_the_last_item():
     histories = Histories.from_lists([list(range(start, start + 5 + start)) for start in range(15)])
     batches = list(shaken("bert4rec").next_item_batches(histories, 50, np.random.default_rng(0)))

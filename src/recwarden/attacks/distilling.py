@@ -18,6 +18,7 @@ from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.errors import one_line_errors
 from recwarden.models.architectures import build
+from recwarden.models.batches import lists_per_step
 from recwarden.models.listwise import FULL_SOFTMAX_ITEMS, seen_items
 from recwarden.models.network import HUGE_CATALOGUE, Shape
 from recwarden.models.quality import CUTOFF, overlaps
@@ -156,7 +157,7 @@ class Distiller:
             epochs=self.epochs,
             optimiser=recipe.optimiser,
             **dict(network.as_a_copy) | recipe.model_dump(include={"learning_rate", "weight_decay"}, exclude_none=True),
-            lists_per_step=tokens // 4,
+            lists_per_step=lists_per_step(tokens),
             patience=None,
             validations=12,
         )

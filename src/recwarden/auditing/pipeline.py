@@ -24,7 +24,7 @@ from recwarden.data.log import Log
 from recwarden.data.reading import read_log
 from recwarden.data.splits import Cases, check_size, leak, restrict
 from recwarden.errors import RecwardenError, one_line_errors
-from recwarden.models.architectures import check_device
+from recwarden.models.devices import check_device
 from recwarden.models.fitting import can_train_on_leaked
 from recwarden.models.recommender import Recommender
 from recwarden.models.side_by_side import side_by_side

@@ -1,4 +1,4 @@
-"""The architectures by name, and the devices that they run on."""
+"""The architectures by name."""
 
 import threading
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from recwarden.errors import RecwardenError
+from recwarden.models.devices import check_device
 from recwarden.models.network import Network, Shape
 from recwarden.plugins import resolve
 
@@ -36,13 +36,3 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 def build(name: str, shape: Shape, rng: np.random.Generator, device: str = "cpu") -> Network:
     with seeded(rng):
         return architecture(name)(shape).to(check_device(device)).eval()
-
-
-def check_device(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise RecwardenError(f"unknown device {name!r}: choose cpu, cuda or cuda:N") from None
-    if device.type != "cpu" and (device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count()):
-        raise RecwardenError(f"device {name!r} is not available here: use cpu")
-    return device

@@ -26,6 +26,11 @@ class Batch:
         return lists
 
 
+def lists_per_step(tokens: int) -> int:
+    """The fewest lists that a copy's step learns from, when its batches are of `tokens`."""
+    return max(tokens // 4, 1)
+
+
 def windows(histories: Histories, width: int) -> tuple[Ints, Ints]:
     """The starts and lengths that cut each history into pieces of `width`, the short piece at its old end."""
     counts = -(-histories.lengths // width)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints, ranges
-from recwarden.models.batches import Batch, buckets, windows
+from recwarden.models.batches import Batch, buckets, lists_per_step, windows
+from recwarden.models.devices import tile_size
 from recwarden.models.layers import Attention, Dropout, position_table
 from recwarden.models.network import Network, Shape, pick
 
@@ -85,7 +86,10 @@ class BERT4Rec(Network):
 
     def example_batches(self, examples: Examples, tokens: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Each prefix needs a pass of its own."""
-        for rows in buckets(self._prompt_lengths(examples), max(tokens, 2048), rng):
+        factor, costs = tile_size(1, self.vectors), self._prompt_lengths(examples)
+        size = factor * int(np.clip(2048, tokens, 3 * tokens))
+        # A GPU takes in one batch the lists that a CPU adds up to a step, so both make about as many steps.
+        for rows in buckets(np.clip(size // lists_per_step(tokens), costs, factor * costs), size, rng):
             places = examples.places[rows]
             prompts = self.prompts(examples.prefixes(places))
             lengths = prompts.lengths

@@ -38,6 +38,13 @@ def position_table(shape: Shape) -> nn.Parameter:
     return nn.Parameter(0.2 * torch.cat([phases.sin(), phases.cos()], dim=1))
 
 
+def plain_attention(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None, is_causal: bool) -> Tensor:
+    scores: Tensor = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    if is_causal:
+        visible = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril()
+    return (scores if visible is None else scores.where(visible, -torch.inf)).softmax(-1) @ values
+
+
 class Attention(nn.Module):
     """Multi-head self-attention, in two halves so that a caller can cache or rotate what lies between them."""
 
@@ -52,6 +59,9 @@ class Attention(nn.Module):
         return [part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts]
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None, causal: bool) -> Tensor:
-        mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, visible, is_causal=causal)
+        # A GPU's fused attention adds up gradients in no fixed order.
+        fused = queries.is_cpu or not queries.requires_grad
+        attend = nn.functional.scaled_dot_product_attention if fused else plain_attention
+        mixed = attend(queries, keys, values, visible, is_causal=causal)
         output: Tensor = self.out(mixed.transpose(1, 2).flatten(2))
         return output

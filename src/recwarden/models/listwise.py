@@ -10,6 +10,7 @@ from torch import Tensor
 
 from recwarden.data.histories import MISSING, Ints
 from recwarden.models.batches import Batch
+from recwarden.models.devices import tile_size
 from recwarden.models.network import Network
 
 FULL_SOFTMAX_ITEMS = 6000
@@ -40,7 +41,7 @@ class _PlackettLuce(torch.autograd.Function):
         ctx: Any, states: Tensor, vectors: Tensor, biases: Tensor, lists: Tensor, weights: Tensor, seen: Tensor | None
     ) -> Tensor:
         ctx.gradients = of_states, of_vectors, of_biases = [torch.zeros_like(x) for x in (states, vectors, biases)]
-        height = math.ceil(len(states) / math.ceil(len(states) * len(vectors) / _SCORES_PER_TILE))
+        height = math.ceil(len(states) / math.ceil(len(states) * len(vectors) / tile_size(_SCORES_PER_TILE, states)))
         tile = states.new_empty(height, len(vectors))
         total = states.new_zeros(())
         for top in range(0, len(states), height):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from recwarden.models.devices import tile_size
 from recwarden.models.layers import Dropout
 from recwarden.models.network import Network, Shape, Stepper, pick
 
@@ -23,9 +24,11 @@ def _tiles(queries: Tensor, keys: Tensor) -> Iterator[tuple[slice, slice, slice,
     # sigmoid(a + b) = 1 / (1 + exp(-a) exp(-b)), which needs no exponential per pair.
     queries, keys = (torch.exp(-part.clamp(-40, 40)) for part in (queries, keys))
     one = queries.new_ones(())
-    for start in range(0, length, _COLUMNS_PER_TILE):
-        end = min(start + _COLUMNS_PER_TILE, length)
-        height = max(1, _CELLS_PER_TILE * torch.get_num_threads() // ((end - start) * end * width))
+    columns = tile_size(_COLUMNS_PER_TILE, queries)
+    cells = tile_size(_CELLS_PER_TILE, queries) * (torch.get_num_threads() if queries.is_cpu else 8)
+    for start in range(0, length, columns):
+        end = min(start + columns, length)
+        height = max(1, cells // ((end - start) * end * width))
         for top in range(0, rows, height):
             band, asking, asked = slice(top, top + height), slice(start, end), slice(end)
             gates = torch.addcmul(one, queries[band, asking, None], keys[band, None, asked]).reciprocal_()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories, Ints
 from recwarden.models.batches import Batch, buckets, windows
+from recwarden.models.devices import tile_size
 from recwarden.settings import Settings
 
 HUGE_CATALOGUE = 2**16
@@ -128,7 +129,7 @@ class Network(nn.Module, ABC):
         """`[histories, width]`. No history is empty."""
         prompts = self.prompts(histories)
         states = self.vectors.new_empty(len(prompts), self.shape.width)
-        for rows in buckets(prompts.lengths, _TOKENS_PER_PASS):
+        for rows in buckets(prompts.lengths, tile_size(_TOKENS_PER_PASS, states)):
             lengths = self.tensor(prompts.lengths[rows])
             tokens = self.tensor(prompts.take(rows).padded())
             states[self.tensor(rows)] = self(tokens, lengths, lengths[:, None] - 1)[:, 0]

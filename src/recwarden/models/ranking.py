@@ -10,14 +10,15 @@ from recwarden.data.histories import MISSING, Ints
 def best_items(scores: Tensor, k: int) -> Ints:
     """The `[rows, k]` columns with the highest scores, best first. NaN and minus infinity are never listed.
 
-    On a CPU, ties go to the lower column.
+    Ties go to the lower column.
 
     >>> best_items(torch.tensor([[0.5, 2.0, float("nan"), 0.5]]), 4).tolist()
     [[1, 0, 3, -1]]
     """
     if not scores.is_cpu:
-        values, columns = scores.nan_to_num(-torch.inf, torch.inf, -torch.inf).topk(k)
-        return columns.masked_fill(values == -torch.inf, MISSING).cpu().numpy()
+        # topk would order ties as it likes.
+        values, columns = scores.nan_to_num(-torch.inf, torch.inf, -torch.inf).sort(descending=True, stable=True)
+        return columns[:, :k].masked_fill(values[:, :k] == -torch.inf, MISSING).cpu().numpy()
 
     # The k-th highest of the maxima of about 4k groups is a bar that k scores reach, and few more. Sorting only those
     # is several times quicker than torch.topk.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from recwarden.data.histories import MISSING, Histories, Ints
+from recwarden.models.devices import tile_size
 from recwarden.models.network import HUGE_CATALOGUE, Network
 from recwarden.models.ranking import best_items
 
@@ -40,7 +41,7 @@ def top_lists(network: Network, states: Tensor, seen: Histories | None, k: int) 
 @torch.no_grad()
 def score_tiles(network: Network, states: Tensor, seen: Histories | None) -> Iterator[tuple[slice, Tensor]]:
     """All items' scores, a few rows at a time, with `seen` at minus infinity. Each tile overwrites the last."""
-    height = max(_LEAST_ROWS, _SCORES_PER_TILE // network.shape.items)
+    height = max(_LEAST_ROWS, tile_size(_SCORES_PER_TILE, states) // network.shape.items)
     tile = states.new_empty(min(height, len(states)), network.shape.items)
     for top in range(0, len(states), height):
         rows = slice(top, min(top + height, len(states)))
@@ -57,7 +58,8 @@ def scores_of(network: Network, states: Tensor, items: Ints, seen: Histories | N
     barred, count = items == MISSING, network.shape.items
     if seen is not None:
         barred |= np.isin(np.arange(len(items))[:, None] * count + items, seen.rows * count + seen.items, kind="sort")
-    height, lookups = max(1, _LOOKED_UP_AT_ONCE // items.shape[1]), network.tensor(items).clamp(min=0)
+    height = max(1, tile_size(_LOOKED_UP_AT_ONCE, states) // items.shape[1])
+    lookups = network.tensor(items).clamp(min=0)
     scores = network.bias_of(lookups)
     for part, state, out in zip(*(whole.split(height) for whole in (lookups, states, scores)), strict=True):
         out += network.embed(part).mul_(state[:, None]).sum(2)
@@ -78,7 +80,7 @@ def onednn_products(vectors: Tensor, states: Tensor) -> Tensor:
 def _group_maxima(network: Network, states: Tensor, seen: Histories | None) -> Tensor:
     """`[states, groups]`: the best score in each run of `_GROUP` items, from tiles that stay in the cache."""
     items = network.shape.items
-    span = max(1, _SCORES_PER_SWEEP_TILE // (len(states) * _GROUP)) * _GROUP
+    span = max(1, tile_size(_SCORES_PER_SWEEP_TILE, states) // (len(states) * _GROUP)) * _GROUP
     starts = np.arange(0, items + span, span)
     maxima = states.new_empty((len(starts) - 1) * span // _GROUP, len(states))
     if seen is not None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from recwarden.data.histories import MISSING
 from recwarden.errors import RecwardenError
 from recwarden.models.batches import Batch
+from recwarden.models.devices import repeatable
 from recwarden.models.network import Network
 from recwarden.models.optimiser import Optimiser
 from recwarden.models.side_by_side import stop_if_cancelled
@@ -68,7 +69,7 @@ def fit_in_rounds(
     optimiser = Optimiser(network.parameters(), schedule.weight_decay, rotate=schedule.optimiser == "soap")
     best, best_weights, setbacks = -math.inf, None, 0
     steps = pending = 0
-    with progress(label, schedule.epochs) as advance:
+    with repeatable(network.vectors.device), progress(label, schedule.epochs) as advance:
         for finished in range(schedule.epochs):
             network.train()
             batches = [batch for batch in epoch() if (batch.labels != MISSING).any()]
