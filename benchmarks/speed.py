@@ -36,6 +36,7 @@ from recwarden.targets.transcript import Transcript
 K = 100
 LISTS = {"sasrec": (120_000, 120_000), "narm": (80_000, 60_000), "bert4rec": (20_000, 5_000)}
 """How many lists recwarden's side queries and distils."""
+LISTS_ON_A_GPU = {"sasrec": (300_000, 300_000), "narm": (300_000, 300_000), "bert4rec": (80_000, 80_000)}
 
 
 def baseline_scores(name, network, prefixes):
@@ -128,7 +129,7 @@ def main(log, models, device):
     for name in models:
         rng = np.random.default_rng(0)
         model = Recommender(name, build(name, shape, rng, device), log.catalogue)
-        queried, distilled = LISTS[name]
+        queried, distilled = LISTS[name] if device == "cpu" else LISTS_ON_A_GPU[name]
         ours, examples = querying(model, knowledge, queried, rng)
         rows = [("Querying", baseline_querying(name, model.network, examples, rng), ours)]
         baseline = baseline_distilling(name, build(name, shape, rng, device).train(), examples, rng)
