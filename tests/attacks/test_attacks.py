@@ -12,6 +12,7 @@ from recwarden.attacks.distilling import Distiller
 from recwarden.attacks.recipe import CopyRecipe
 from recwarden.auditing.metrics import Yardstick
 from recwarden.data.catalogue import Catalogue
+from recwarden.data.examples import Examples
 from recwarden.data.histories import MISSING, Histories
 from recwarden.data.splits import Split, leak
 from recwarden.models.architectures import ARCHITECTURES
@@ -112,6 +113,19 @@ def test_the_architecture_that_copies_best_is_kept(run, tiny_log, tmp_path, mode
     distiller = Distiller(answers, tiny_log.catalogue, 50, recipe, "cpu", np.random.default_rng(0))
     names = [model.replace("deaf", f"{tmp_path}/deaf.py:Deaf") for model in models]
     assert {distiller.best_copy(names, "listwise", None, "").architecture} == set(models) - {"deaf"}
+
+
+@pytest.mark.parametrize(("calls", "racing"), [(1000, {"sasrec"}), (3000, {"sasrec", "bert4rec"})])
+def test_bert4rec_races_only_when_enough_calls_can_judge_it(tiny_log, monkeypatch, calls, racing):
+    sequences = Histories.from_rows(np.random.default_rng(0).integers(100, size=(calls // 5, 5)))
+    answers = Examples(sequences, np.arange(calls), sequences.items[:, None] + np.arange(10))
+    raced, rounds = set(), Distiller.rounds
+    monkeypatch.setattr(Distiller, "rounds", lambda *given: raced.add(given[1].architecture) or rounds(*given))
+    distiller = Distiller(
+        answers, tiny_log.catalogue, 50, CopyRecipe(width=8, epochs=1), "cpu", np.random.default_rng(0)
+    )
+    distiller.best_copy(("sasrec", "bert4rec"), "listwise", None, "")
+    assert raced == racing
 
 
 def test_a_long_transcript_gets_a_second_race_that_improves_the_copy(run, tiny_log, monkeypatch):

@@ -35,6 +35,8 @@ _EXPLAINED = 0.95
 _FIRST_GAP = 0.12
 _MOST_COST = 15
 """Times the cheapest architecture's tokens. BERT4Rec reads each prefix alone, so it races only on short histories."""
+_LEAST_LISTS_FOR_A_DEAR_RACE = 3000
+"""With fewer, BERT4Rec often leads on the few held-out lists and then does worse for real users."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +113,8 @@ class Distiller:
         """
         copies = [self.new_copy(model, loss, start) for model in models]
         costs = [copy.network.tokens_per_epoch(self.training) for copy in copies]
-        copies = [copy for copy, cost in zip(copies, costs, strict=True) if cost <= _MOST_COST * min(costs)]
+        most = min(costs) * (_MOST_COST if len(self.answers) >= _LEAST_LISTS_FOR_A_DEAR_RACE else 1)
+        copies = [copy for copy, cost in zip(copies, costs, strict=True) if cost <= most]
         with ExitStack() as stack:
             racing = {copy: stack.enter_context(closing(self.rounds(copy, loss, label))) for copy in copies}
             while len(racing) > 1:
