@@ -1,4 +1,4 @@
-# Each target sets up .venv first. It needs only Python 3.11 or later.
+# Each target sets up .venv first. It needs only Python 3.14 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 

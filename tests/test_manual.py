@@ -10,6 +10,7 @@ import shutil
 import sys
 import tomllib
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,8 @@ def onnx_target(reader, example):
     """The model scores each item by how often it follows the newest one."""
     import onnx
 
+    if not find_spec("onnxruntime"):  # It has no build for Python 3.15.
+        return
     log = recwarden.read_log("events.csv")
     follows = np.zeros((len(log.catalogue) + 1,) * 2, np.float32)
     for history in log.histories:

@@ -68,7 +68,7 @@ def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_lo
 # The pairwise loss draws its negatives from the whole catalogue, and here nearly all of them teach it nothing.
 @pytest.mark.parametrize(("name", "least"), [("blend", 0.5), ("autoregressive", 0.25)])
 def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run, tiny_log, monkeypatch, name, least):
-    target, attack, oracle = run(name, 1500, epochs=6, model="sasrec")
+    target, attack, oracle = run(name, 1500, epochs=15, model="sasrec")
     answers, spread = oracle.examples(), 700
     # Item i becomes item 700 i, among 84,000.
     catalogue = Catalogue(tuple(map(str, range(spread * len(tiny_log.catalogue)))))

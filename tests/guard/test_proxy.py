@@ -41,8 +41,8 @@ def test_an_audit_is_stopped_among_honest_users_and_a_dead_upstream_gives_502(
         troubled = sum(429 in statuses for statuses in walks)
     flagged = front.flagged()
     assert flagged.pop("auditor")["calls"] < 300
-    # More than 6 of 100 has a chance of 0.4% at the calibrated 2%.
-    assert troubled <= len(flagged) <= 6
+    # The threshold is the fourth highest of 200 accounts. That more than 8 of 100 others pass it has a chance of 0.3%.
+    assert troubled <= len(flagged) <= 8
 
     upstream.kill()
     upstream.wait()

@@ -46,7 +46,7 @@ class Knowledge:
     max_length: int
 
     @classmethod
-    def of(cls, catalogue: Catalogue, everyone: Histories, leaked: Histories) -> "Knowledge":
+    def of(cls, catalogue: Catalogue, everyone: Histories, leaked: Histories) -> Knowledge:
         longest = window(everyone)
         lengths = np.percentile(everyone.lengths, np.arange(0.5, 100), method="nearest").clip(2, longest)
         return cls(catalogue, leaked, lengths, longest)
@@ -122,7 +122,7 @@ class RealRuns:
         self._cursors += 1
         jumping = (self._cursors >= self._stops) | (rng.random(len(self._cursors)) < 1 / self._length)
         self._cursors[jumping] = rng.integers(len(self._ends), size=jumping.sum())
-        self._stops = self._ends[self._cursors]
+        self._stops[:] = self._ends[self._cursors]
         return self._items[self._cursors]
 
 

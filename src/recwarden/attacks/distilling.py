@@ -152,7 +152,7 @@ class Distiller:
             usual = min(0.55 * usual, 14)
         return self.recipe.epochs or max(1, round(usual * self.recipe.effort))
 
-    def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing, None, None]:
+    def rounds(self, copy: Recommender, loss: str, label: str) -> Generator[Standing]:
         """Train `copy` in place, pausing to give its Agreement@10 on the held-out lists."""
         recipe, network, rng = self.recipe, copy.network, self.rng.spawn(1)[0]
         tokens = min(recipe.batch_tokens, max(len(self.training) // _LEAST_STEPS_PER_EPOCH, 64))

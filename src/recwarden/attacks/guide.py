@@ -103,7 +103,7 @@ class Predictions:
     in_r1: Tensor
 
     @classmethod
-    def of(cls, guide: Guide, batch: Batch) -> "Predictions":
+    def of(cls, guide: Guide, batch: Batch) -> Predictions:
         users, lists = guide.labelled_states(batch), batch.wanted[:, 1:]
         chosen = lists == batch.wanted[:, :1]
         in_r1 = chosen.any(1)

@@ -20,6 +20,7 @@ from recwarden.data.splits import Cases, hold_out
 from recwarden.defences.decoys import Decoys
 from recwarden.defences.keys import Key
 from recwarden.defences.remedy import Remedy
+from recwarden.detection.evidence import Floats
 from recwarden.detection.features import Features
 from recwarden.detection.screen import Screen
 from recwarden.files import digest
@@ -157,7 +158,7 @@ class Pricing:
     def _one_account(self, name: str, remedy: Remedy, curve: Curve, cost: RemedyCost) -> Job:
         """The copies of the account that is stopped last, and of the median one."""
         attacker = Attacker.shuffled(curve.answers, stream(self.config.seed, curve.name, "order"))
-        stops = np.array([np.inf])
+        stops: Floats = np.array([np.inf])
         if remedy.detector:
             stops = attacker.calls_to_alarm(self._screens[remedy.detector], self.config.detection.horizon)
         allowance = FLAG_DAYS * remedy.throttled_calls if remedy.response == "throttle" else 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
@@ -18,8 +18,6 @@ from recwarden.targets.transcript import Transcript
 FORMAT = 1
 _MANIFEST = "run.json"
 _LOCK = ".lock"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,14 +35,14 @@ class RunFolder:
         # The manifest matched, so any architecture file here is one that the caller named.
         return load(self.path / name, device=self.device, trust_code=True)
 
-    def stored(self, name: str, kind: type[T]) -> T | None:
+    def stored[T](self, name: str, kind: type[T]) -> T | None:
         path = self._stage(name)
         if not path.exists():
             return None
         with one_line_errors(str(path)):
             return TypeAdapter(kind).validate_python(read_json(path, version=FORMAT))
 
-    def store(self, name: str, result: T) -> T:
+    def store[T](self, name: str, result: T) -> T:
         write_json(self._stage(name), TypeAdapter(type(result)).dump_python(result, mode="json"), version=FORMAT)
         return result
 

@@ -124,7 +124,7 @@ def _knock_off(thief: Thief) -> None:
     assert thief.others is not None
     shifts = 0, 0
     while thief.oracle.remaining:
-        rows = thief.rng.permutation(len(thief.others))[: thief.oracle.remaining]
+        rows = torch.from_numpy(thief.rng.permutation(len(thief.others))[: thief.oracle.remaining])
         thief.oracle.ask(thief.others[rows].roll(shifts, (2, 3)))
         shifts = int(thief.rng.integers(-3, 4)), int(thief.rng.integers(-3, 4))
 
@@ -156,5 +156,5 @@ def copy_from(pixels: Tensor, answers: Tensor, rng: np.random.Generator) -> nn.M
     """
     copy, steps = cnn(pixels, answers.shape[1], _COPY_WIDTH, rng), steps_for(len(pixels), 8, 200, 1200)
     weights = 1 / np.maximum(np.arange(len(pixels)), SEED_IMAGES)
-    rows = rng.choice(len(pixels), steps * BATCH, p=weights / weights.sum())
+    rows = torch.from_numpy(rng.choice(len(pixels), steps * BATCH, p=weights / weights.sum()))
     return train(copy, pixels[rows], (answers[rows].log() / _TEMPERATURE).softmax(1), steps, rng)

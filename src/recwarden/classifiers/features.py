@@ -16,7 +16,8 @@ _MARGIN = 0.5 / 255
 
 def _dots(first: Floats, second: Floats) -> Floats:
     """Row by row."""
-    return (first[:, None] @ second[:, :, None])[:, 0, 0]
+    dots: Floats = (first[:, None] @ second[:, :, None])[:, 0, 0]
+    return dots
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Images:
     labels: Tensor
 
     @classmethod
-    def of(cls, pixels: np.typing.NDArray[np.uint8], labels: np.typing.NDArray[np.integer]) -> "Images":
+    def of(cls, pixels: np.typing.NDArray[np.uint8], labels: np.typing.NDArray[np.integer]) -> Images:
         """`pixels` is `[images, height, width]`, or has channels last."""
         if pixels.dtype != np.uint8 or pixels.ndim not in (3, 4) or labels.shape != pixels.shape[:1]:
             raise ValueError("the images must be bytes, and have one label each")
@@ -33,7 +33,7 @@ class Images:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: slice | np.typing.NDArray[np.integer]) -> "Images":
+    def __getitem__(self, rows: slice | np.typing.NDArray[np.integer]) -> Images:
         return Images(self.pixels[rows], self.labels[rows])
 
 

@@ -25,7 +25,7 @@ def cnn(like: Tensor, classes: int, width: int, rng: np.random.Generator) -> nn.
             *(nn.Flatten(), nn.Linear(2 * width * (height // 4) * (breadth // 4), 4 * width), nn.ReLU()),
             nn.Linear(4 * width, classes),
         ]
-    network: nn.Module = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network: nn.Module = nn.Sequential(*layers).to(memory_format=torch.channels_last)
     return network.eval()
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from recwarden.classifiers.attacks import ATTACKS, SEED_IMAGES, ImageOracle, Thief, steal
@@ -47,7 +48,7 @@ class Traffic:
     def _parts(self) -> list[Tensor]:
         order = stream(self.seed, "thirds").permutation(len(self.images))
         fitting, rest = np.split(order, [len(order) // 5])
-        return [self.images[rows] for rows in (fitting, *np.array_split(rest, 3))]
+        return [self.images[torch.from_numpy(rows)] for rows in (fitting, *np.array_split(rest, 3))]
 
     @property
     def thirds(self) -> list[Tensor]:
@@ -99,7 +100,8 @@ class Traffic:
     def attack(self, name: str, pool: Tensor, budget: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """One attacker's queries and answers. Its seed images are drawn from `pool`."""
         oracle = ImageOracle(self.probe.answers, budget)
-        return steal(name, pool[rng.permutation(len(pool))[:SEED_IMAGES]], Thief(oracle, rng, self.others))
+        seeds = pool[torch.from_numpy(rng.permutation(len(pool))[:SEED_IMAGES])]
+        return steal(name, seeds, Thief(oracle, rng, self.others))
 
     def described(self, pixels: Tensor) -> Evidence:
         """As one account's."""

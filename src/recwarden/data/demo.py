@@ -22,7 +22,8 @@ def demo_log(users: int = 1500, items: int = 480, seed: int = 0) -> Log:
     centres = rng.normal(size=(len(_GENRES), _TASTE_DIMENSIONS))
     sounds = _unit(centres[genres] + 0.6 * rng.normal(size=(items, _TASTE_DIMENSIONS)))
     appeal = -0.9 * np.log(rng.permutation(items) + 3)
-    tastes = _unit(centres[rng.integers(len(_GENRES), size=(2, users))].sum(0))
+    first, second = rng.integers(len(_GENRES), size=(2, users))
+    tastes = _unit(centres[first] + centres[second])
     lengths = np.clip(rng.lognormal(2.9, 0.5, users), 5, min(items // 2, 100)).astype(int)
 
     everyone = np.arange(users)

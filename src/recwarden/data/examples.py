@@ -23,14 +23,14 @@ class Examples:
     lists: Ints
 
     @classmethod
-    def of_next_items(cls, histories: Histories) -> "Examples":
+    def of_next_items(cls, histories: Histories) -> Examples:
         """After each prefix, a list of one: the item that followed."""
         inputs = histories.drop_last()
         following = histories.spans(histories.offsets[:-1] + 1, inputs.lengths).items
         return cls(inputs, np.arange(len(following)), following[:, None])
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
+    def concatenate(cls, parts: Sequence[Examples]) -> Examples:
         firsts = np.cumsum([0, *(len(part.lists) for part in parts)])
         labels = [np.where(p.labels == MISSING, MISSING, p.labels + at) for p, at in zip(parts, firsts, strict=False)]
         sequences = Histories.concatenate(part.sequences for part in parts)
@@ -52,10 +52,10 @@ class Examples:
             counts += np.bincount(part[part != MISSING], minlength=items)
         return counts
 
-    def spans(self, starts: Ints, lengths: Ints) -> "Examples":
+    def spans(self, starts: Ints, lengths: Ints) -> Examples:
         return Examples(self.sequences.spans(starts, lengths), self.labels[ranges(starts, lengths)], self.lists)
 
-    def take(self, rows: Ints | slice) -> "Examples":
+    def take(self, rows: Ints | slice) -> Examples:
         return self.spans(self.sequences.offsets[:-1][rows], self.sequences.lengths[rows])
 
     def prefixes(self, places: Ints) -> Histories:

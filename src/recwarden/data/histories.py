@@ -50,7 +50,7 @@ class Histories:
         return cls.from_lengths(padded[np.arange(padded.shape[1]) < lengths[:, None]], lengths)
 
     @classmethod
-    def concatenate(cls, parts: Iterable["Histories"]) -> Self:
+    def concatenate(cls, parts: Iterable[Histories]) -> Self:
         parts = [cls.from_lists([]), *parts]
         return cls.from_lengths(np.concatenate([p.items for p in parts]), np.concatenate([p.lengths for p in parts]))
 

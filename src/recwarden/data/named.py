@@ -122,5 +122,5 @@ def _preprocess(data_set: DataSet, original: Path, path: Path) -> None:
 def _damage_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, SyntaxError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error):
+    except ValueError, LookupError, SyntaxError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error:
         raise RecwardenError(f"{path} is not the publisher's file, or is damaged: delete it and try again") from None

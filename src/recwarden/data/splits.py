@@ -25,13 +25,13 @@ class Cases:
     truths: Ints
 
     @classmethod
-    def last_of(cls, histories: Histories) -> "Cases":
+    def last_of(cls, histories: Histories) -> Cases:
         return cls(histories.drop_last(), histories.final_items)
 
     def __len__(self) -> int:
         return len(self.truths)
 
-    def sample(self, count: int, rng: np.random.Generator) -> "Cases":
+    def sample(self, count: int, rng: np.random.Generator) -> Cases:
         rows = np.sort(rng.permutation(len(self))[:count])
         return Cases(self.histories.take(rows), self.truths[rows])
 
@@ -45,7 +45,7 @@ class Split:
     test: Cases
 
     @classmethod
-    def leave_one_out(cls, histories: Histories) -> "Split":
+    def leave_one_out(cls, histories: Histories) -> Split:
         scored = histories.lengths >= MIN_EVENTS
         test = Cases.last_of(histories.take(scored))
         return cls(histories.drop_last(2 * scored), Cases.last_of(test.histories), test)

@@ -62,7 +62,7 @@ class Stream:
     def lasts(self) -> Ints:
         return self.order[self.offsets[1:] - 1]
 
-    def ordered_as(self, other: "Stream") -> Self:
+    def ordered_as(self, other: Stream) -> Self:
         """Takes over what `other`, which has the same accounts, has worked out about them."""
         vars(self).update(
             {name: value for name, value in vars(other).items() if name in vars(Stream) and name != "accounts"}
@@ -83,7 +83,7 @@ class Stream:
 
     def before(self, values: NDArray[Any], kept: NDArray[Any]) -> NDArray[Any]:
         """For each call, `values` at its account's call before. `kept` carries that from batch to batch."""
-        earlier = values.take(self._previous, axis=0)
+        earlier: NDArray[Any] = values.take(self._previous, axis=0)
         earlier[self.firsts] = kept
         kept[:] = values.take(self.lasts, axis=0)
         return earlier

@@ -168,9 +168,11 @@ def _runs(recent: Ints) -> Ints:
 
 def _sums(rows: Floats) -> Floats:
     """As a product, which is several times quicker than `sum` on short rows."""
-    return rows @ _ONES[: rows.shape[1]]
+    sums: Floats = rows @ _ONES[: rows.shape[1]]
+    return sums
 
 
 def _dots(vectors: Floats, others: Floats) -> Floats:
     """`[n, m]`, from `[n, m, width]` and `[n, width]`."""
-    return (vectors @ others[..., None])[..., 0]
+    dots: Floats = (vectors @ others[..., None])[..., 0]
+    return dots

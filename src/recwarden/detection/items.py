@@ -19,7 +19,8 @@ _LOGS = np.log1p(np.arange(256, dtype=np.float32))
 
 
 def pair(first: Ints, second: Ints) -> Ints:
-    return (first.astype(np.int64) << 32) + second
+    keys: Ints = (first.astype(np.int64) << 32) + second
+    return keys
 
 
 def run(oldest: Ints, middle: Ints, newest: Ints) -> Ints:

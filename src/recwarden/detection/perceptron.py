@@ -52,4 +52,5 @@ class Perceptron:
             inputs = inputs @ weights
             inputs += biases
             np.maximum(inputs, np.float32(0), out=inputs)
-        return (inputs @ self.weights[-1] + self.biases[-1]).clip(-_MOST_FROM_ONE_ROW, _MOST_FROM_ONE_ROW)
+        logits: Floats = inputs @ self.weights[-1] + self.biases[-1]
+        return logits.clip(-_MOST_FROM_ONE_ROW, _MOST_FROM_ONE_ROW)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,9 +24,6 @@ class Describer(Protocol):
     def describe(self, calls: Any, states: States) -> Evidence: ...
 
 
-D = TypeVar("D", bound=Describer)
-
-
 @dataclass(frozen=True)
 class Alarm:
     account: int
@@ -43,7 +40,7 @@ class Screening:
 
 
 @dataclass(frozen=True)
-class Screen(Generic[D]):
+class Screen[D: Describer]:
     features: D
     detector: Detector
     calibration: Calibration
@@ -57,14 +54,14 @@ class Screen(Generic[D]):
         honest: tuple[Evidence, Evidence],
         settings: DetectionSettings,
         rng: np.random.Generator,
-    ) -> "Screen[D]":
+    ) -> Screen[D]:
         """`honest` holds the accounts that scale the signs, and then those to calibrate on. There is no monitor yet."""
         fitted = detector_class(detector).fit(lessons, settings, rng)
         return Screen(features, fitted, Calibration.of(fitted, *honest, settings), None)
 
     def with_monitor(
         self, lessons: Lessons, calibration: Evidence, settings: DetectionSettings, rng: np.random.Generator
-    ) -> "Screen[D]":
+    ) -> Screen[D]:
         """Only SeInspect has one."""
         if not isinstance(self.detector, SeInspect):
             return self

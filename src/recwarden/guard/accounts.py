@@ -18,7 +18,7 @@ class Account(NamedTuple):
     """Safe to log."""
 
     @classmethod
-    def named(cls, name: str, *, public: bool, kind: bytes = b"name") -> "Account":
+    def named(cls, name: str, *, public: bool, kind: bytes = b"name") -> Account:
         """A name and an address never share a tag, so no client can pose as an address."""
         digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8, person=kind).digest()
         tag = int.from_bytes(digest) >> 1

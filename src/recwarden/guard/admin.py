@@ -144,7 +144,7 @@ def _make_app(guard: Guard, token: bytes) -> web.Application:
 
 
 @cache
-def _status_page() -> "Template":
+def _status_page() -> Template:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(loader=PackageLoader("recwarden.guard"), autoescape=True, undefined=StrictUndefined)

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from recwarden.detection.base import DETECTORS, Detector, detector_class
 from recwarden.detection.evidence import Floats
 from recwarden.detection.features import Features
-from recwarden.detection.screen import D, Screen
+from recwarden.detection.screen import Screen
 from recwarden.detection.seinspect import SeInspect
 from recwarden.detection.storing import put_together, take_apart
 from recwarden.errors import RecwardenError
@@ -56,9 +56,12 @@ def load_fitted(folder: Path, detector: str | None = None) -> Fitted:
     damaged = RecwardenError(f"{folder} is damaged, or its two files are from different fits")
     try:
         fitted: Fitted = put_together(
-            Fitted, card, safetensors.numpy.load_file(folder / ARRAYS), {Detector: kind, D: Features}
+            Fitted,
+            card,
+            safetensors.numpy.load_file(folder / ARRAYS),
+            {Detector: kind, Screen.__type_params__[0]: Features},
         )
-    except (OSError, SafetensorError, KeyError, TypeError):
+    except OSError, SafetensorError, KeyError, TypeError:
         raise damaged from None
     if len(fitted.items) + 1 != len(fitted.screen.features.items.popularity):
         raise damaged

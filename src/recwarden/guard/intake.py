@@ -73,7 +73,7 @@ class Intake:
         """An item that is new since the fit is passed over, so that it is neither a sign nor a way to hide."""
         try:
             return (*itemgetter(*ids)(self._index),)
-        except (KeyError, TypeError):  # The second is for fewer than two ids.
+        except KeyError, TypeError:  # The second is for fewer than two ids.
             return tuple(item for item in map(self._index.get, ids) if item is not None)
 
     def _empty(self) -> None:

@@ -44,7 +44,7 @@ class Proxy:
                     if answer.content.at_eof():
                         break
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            except (aiohttp.ClientError, TimeoutError):
+            except aiohttp.ClientError, TimeoutError:
                 return None  # The server closes an unfinished answer's connection, so the client sees the break.
             return await send({"type": "http.response.body", "body": chunk})
 

@@ -59,7 +59,7 @@ def read_requests(path: Path, routes: Routes) -> Iterator[Recorded]:
                     raise RecwardenError(
                         f"{path}, line {number}: {error}. Each line is one JSON object, in UTF-8"
                     ) from None
-        except (EOFError, zlib.error):
+        except EOFError, zlib.error:
             raise RecwardenError(f"{path} is damaged or cut short") from None
 
 

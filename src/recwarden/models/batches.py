@@ -42,7 +42,8 @@ def windows(histories: Histories, width: int) -> tuple[Ints, Ints]:
 def buckets(lengths: Ints, tokens: int, rng: np.random.Generator | None = None) -> list[Ints]:
     """Groups of rows of like length, each of at most `tokens` once padded (or one row). Shuffled if `rng` is given."""
     order = np.argsort(-lengths if rng is None else rng.random(len(lengths)) - lengths, kind="stable")
-    groups, start = [], 0
+    groups: list[Ints] = []
+    start = 0
     while start < len(order):
         size = max(1, tokens // int(lengths[order[start]]))
         groups.append(order[start : start + size])

@@ -37,5 +37,5 @@ def best_items(scores: Tensor, k: int) -> Ints:
     keys = np.sort((((row << 32) | falling) << shift) | (reached - row * items))
     bounds = np.searchsorted(row, np.arange(rows + 1))
     wanted = bounds[:-1, None] + np.arange(k)
-    lists = np.append(keys, 0).take(wanted, mode="clip") & ((1 << shift) - 1)
+    lists: Ints = np.append(keys, 0).take(wanted, mode="clip") & ((1 << shift) - 1)
     return np.where(wanted < bounds[1:, None], lists, MISSING)

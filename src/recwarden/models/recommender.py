@@ -106,6 +106,6 @@ def load(folder: str | os.PathLike[str], *, device: str = "cpu", trust_code: boo
     network = build(card.architecture, card.shape, np.random.default_rng(0), device)
     try:
         network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except (OSError, SafetensorError, RuntimeError):
+    except OSError, SafetensorError, RuntimeError:
         raise RecwardenError(f"{folder / WEIGHTS} is missing, damaged, or from another model") from None
     return Recommender(card.architecture, network, Catalogue(card.items), card.filter_seen, card.about)

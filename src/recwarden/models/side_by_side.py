@@ -4,15 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
 _this_thread = threading.local()
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Run `jobs` in threads that divide torch's cores among them. If one fails, or on Ctrl-C, the others stop."""
     cores = torch.get_num_threads()
     workers = min(len(jobs), cores)

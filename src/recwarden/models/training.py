@@ -64,7 +64,7 @@ def fit_in_rounds(
     schedule: Schedule,
     validate: Callable[[], float],
     label: str,
-) -> Generator[Standing, None, None]:
+) -> Generator[Standing]:
     """`fit`, pausing after each validation."""
     optimiser = Optimiser(network.parameters(), schedule.weight_decay, rotate=schedule.optimiser == "soap")
     best, best_weights, setbacks = -math.inf, None, 0

@@ -140,7 +140,7 @@ def _vectors(embeddings: Embeddings, catalogue: Catalogue, trust_code: bool) -> 
         else:
             with np.load(embeddings) as arrays:
                 ids, vectors = arrays["ids"].astype(str).tolist(), arrays["vectors"].astype(np.float32)
-    except (KeyError, TypeError, ValueError, EOFError, BadZipFile):
+    except KeyError, TypeError, ValueError, EOFError, BadZipFile:
         raise RecwardenError(
             "embeddings are a model folder, or an .npz file with the arrays `ids` and `vectors`"
         ) from None

@@ -1,14 +1,11 @@
 """Accounts made of histories. Each function takes `Calls` with one account for each history, as `Calls.along` gives."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from recwarden.data.histories import Ints, ranges
 from recwarden.detection.calls import Calls
 from recwarden.detection.evidence import Stream
 
-S = TypeVar("S", bound=Stream)
 RELAY = -1
 """The accounts that relay many users are this one and those below it."""
 _LATE_STARTERS, _SKIPPERS, _REPEATERS, _SHARED = 0.3, 0.25, 0.5, 0.03
@@ -34,7 +31,8 @@ def in_honest_manner(calls: Calls, relays: int, rng: np.random.Generator) -> Cal
     rows = np.repeat(np.arange(len(calls)), kept * rng.geometric(1 - some(_REPEATERS, 0, 0.3)[slots]))
     own = calls.take(rows, slots[rows])
 
-    picks, accounts, times = [np.arange(len(own))], [own.accounts], [own.numbers // _SITTING * 1.0]
+    picks: list[Ints] = [np.arange(len(own))]
+    accounts, times = [own.accounts], [own.numbers // _SITTING * 1.0]
     for host in [*np.flatnonzero(rng.random(count) < _SHARED), *range(RELAY, RELAY - relays, -1)]:
         guests = rng.choice(count, min(_USERS_OF_A_RELAY, count) if host <= RELAY else 1, replace=False)
         sizes = np.diff(own.offsets)[guests]
@@ -58,13 +56,13 @@ def one_after_another(calls: Calls, lengths: Ints, firsts: Ints | None = None) -
     return calls.take(rows, np.repeat(np.arange(len(lengths)), lengths))
 
 
-def diluted(real: S, hostile: S, share: float, rng: np.random.Generator) -> S:
+def diluted[S: Stream](real: S, hostile: S, share: float, rng: np.random.Generator) -> S:
     """Each account of `hostile` hides its calls, as a `share` of all, among those of the same account of `real`."""
     both = type(real).concatenate([real, hostile])
     times = np.concatenate([real.numbers / (1 - share), (hostile.numbers + rng.random(len(hostile))) / share])
     return both.take(np.argsort(times, kind="stable"))
 
 
-def by_turns(calls: S) -> S:
+def by_turns[S: Stream](calls: S) -> S:
     """Every account's first call, then every account's second, and so on."""
     return calls.take(np.argsort(calls.numbers, kind="stable"))

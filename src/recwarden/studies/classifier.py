@@ -82,7 +82,7 @@ class Stealing(Cell):
     def run(self, store: Store) -> list[Row]:
         (target, held), test = self.target(store), read_images(self.test)
         others = resized(read_images(self.others).pixels, held.pixels)
-        others = others[stream(self.seed, "others").permutation(len(others))]
+        others = others[stream(self.seed, "others").permutation(len(others)).tolist()]
         # The detector learns Knockoff from a fifth of the other images, and the attackers have the rest.
         traffic = Traffic(
             Probe(target, held.pixels),

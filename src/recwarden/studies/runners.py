@@ -10,7 +10,7 @@ from recwarden.studies.store import Store
 from recwarden.studies.study import Job
 
 
-def run_here(jobs: Sequence[Job], store: Store, workers: int | None) -> Generator[tuple[Job, Outcome], None, None]:
+def run_here(jobs: Sequence[Job], store: Store, workers: int | None) -> Generator[tuple[Job, Outcome]]:
     """By default one job for each core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = workers or cores
@@ -23,7 +23,7 @@ def run_here(jobs: Sequence[Job], store: Store, workers: int | None) -> Generato
         pool.shutdown(cancel_futures=True)
 
 
-def run_on_dask(jobs: Sequence[Job], store: Store, scheduler: str) -> Generator[tuple[Job, Outcome], None, None]:
+def run_on_dask(jobs: Sequence[Job], store: Store, scheduler: str) -> Generator[tuple[Job, Outcome]]:
     """The scheduler gives a lost worker's jobs to the others."""
     try:
         import distributed

@@ -70,5 +70,5 @@ def _source(function: Recommend) -> str:
     """The whole file, since a function's helpers and constants are as much the target as its own lines."""
     try:
         return "".join(inspect.findsource(function)[0])
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return ""

@@ -172,7 +172,7 @@ def _dtype(onnx_type: str) -> str:
 
 def _load(path: Path) -> Any:
     try:
-        import onnxruntime  # type: ignore[import-untyped]
+        import onnxruntime
     except ImportError:
         raise RecwardenError("an ONNX target needs onnxruntime: pip install onnxruntime") from None
     options = onnxruntime.SessionOptions()

@@ -64,7 +64,7 @@ class Oracle(Budgeted):
                 self._target.ask(histories.take(batch.due), self.k, batch)
         return batch.lists
 
-    def walk(self, rows: int, steps: int, *, teaches: bool = True) -> "Walk":
+    def walk(self, rows: int, steps: int, *, teaches: bool = True) -> Walk:
         """Start `rows` empty histories, to be grown to at most `steps` items with a call for each item.
 
         Unless it `teaches`, its answers stay out of `examples`.
@@ -81,7 +81,7 @@ class Oracle(Budgeted):
         return Examples(Histories.concatenate(histories for histories, _ in parts), labels, self._lists.view())
 
     @contextmanager
-    def _batch(self, question: Histories, continues: bool) -> Iterator["_Batch"]:
+    def _batch(self, question: Histories, continues: bool) -> Iterator[_Batch]:
         """What it holds at the end is kept, also if the target stops."""
         charged, answers = self._transcript.open_batch(len(self._labels), question, self.k, continues)
         lists = np.full((len(question), self.k), MISSING, self._integers)

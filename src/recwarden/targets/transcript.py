@@ -66,7 +66,7 @@ class Transcript:
                 return 0, []
             if known != question:
                 raise RecwardenError(f"{self._name} holds other calls than this run makes: choose another folder")
-            answers = [
+            answers: list[tuple[Ints, Ints]] = [
                 (np.frombuffer(rows, _INTEGERS), np.frombuffer(lists, _INTEGERS).reshape(-1, k))
                 for rows, lists in run("SELECT rows, lists FROM answers WHERE batch = ?", [batch])
             ]

@@ -65,7 +65,7 @@ class FieldPath:
         return self.steps.count(EACH)
 
     @property
-    def elements(self) -> "FieldPath":
+    def elements(self) -> FieldPath:
         """The path to the whole elements of the innermost array."""
         return FieldPath(self.steps[: len(self.steps) - self.steps[::-1].index(EACH)])
 

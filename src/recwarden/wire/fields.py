@@ -117,7 +117,7 @@ class FieldFormat(Format):
         for path, move in moves:
             rows = self._get_rows(document, path, required=False)
             if len(rows) == len(sources):
-                rearranged = self._put_rows(rearranged, path, list(map(move, rows, sources)))
+                rearranged = self._put_rows(rearranged, path, list(map(move, rows, sources, strict=True)))
         return rearranged
 
     def _get_rows(self, document: Any, path: FieldPath, *, required: bool = True) -> list[list[Any]]:
@@ -144,7 +144,7 @@ def read_time(value: Any) -> float:
             moment = datetime.fromisoformat(value)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return float(value)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise WireError("an event's time must be a number or an ISO 8601 date") from None
 
 

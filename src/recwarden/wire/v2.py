@@ -68,7 +68,7 @@ class V2Format(Format):
             datatype = str(tensor.get("datatype"))
             rows = _rows(tensor, single=len(sources) == 1)
             if name == self.scores or look_like_scores(name, rows[0], len(rows[0])):
-                rows = list(map(by_rank, rows, sources))
+                rows = list(map(by_rank, rows, sources, strict=True))
             else:
                 blank = {"BYTES": "", "BOOL": False}.get(datatype, 0)
                 rows = [by_item(row, source, blank) for row, source in zip(rows, sources, strict=True)]

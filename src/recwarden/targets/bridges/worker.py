@@ -57,12 +57,12 @@ class RecBole:
         scores = scores.reshape(len(rows), -1)[:, : len(self.items) + 1].clone()
         if scores.isnan().any():
             raise ValueError("the model's scores hold NaN")
-        for row_scores, row in zip(scores, rows):  # noqa: B905
+        for row_scores, row in zip(scores, rows):
             row_scores[[0, *row] if filter_seen else [0]] = -torch.inf
         best = scores.topk(min(k, len(self.items)))
         return [
             [self.items[token - 1] for token in tokens[values > -torch.inf].tolist()]
-            for values, tokens in zip(best.values, best.indices)  # noqa: B905
+            for values, tokens in zip(best.values, best.indices)
         ]
 
 

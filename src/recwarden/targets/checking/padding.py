@@ -29,7 +29,8 @@ def padding(trial: Trial, *, is_reversed: bool) -> Finding:
 
 def _short_is_worse(trial: Trial, share: float) -> bool:
     short, long = trial.short_fit, trial.long_fit
-    return short.mean() < share * long.mean() and min(standard_errors(long), standard_errors(long - short)) > SURE
+    worse = bool(short.mean() < share * long.mean())
+    return worse and min(standard_errors(long), standard_errors(long - short)) > SURE
 
 
 def _spoils_short(trial: Trial) -> str | None:

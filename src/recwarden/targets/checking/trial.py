@@ -60,4 +60,5 @@ class Trial:
 
     def is_unrelated(self, fit: Floats) -> bool:
         """Whether the log shows that lists with this fit have nothing to do with their histories."""
-        return self.reference is not None and fit.mean() < _UNRELATED * self.reference and standard_errors(fit) < SURE
+        weak = self.reference is not None and float(fit.mean()) < _UNRELATED * self.reference
+        return weak and standard_errors(fit) < SURE

@@ -91,7 +91,7 @@ class Connection:
             raise NoReplyError("a failed TLS handshake") from None
         except aiohttp.ClientConnectorError:
             raise NoReplyError("no connection") from None
-        except (aiohttp.ClientError, OSError):
+        except aiohttp.ClientError, OSError:
             raise NoReplyError("a broken connection") from None
 
 

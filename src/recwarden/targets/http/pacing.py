@@ -67,7 +67,7 @@ def read_retry_after(header: str, now: datetime) -> float:
     except ValueError:
         try:
             moment = parsedate_to_datetime(header)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return 0.0
         seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
     return seconds if 0 < seconds < math.inf else 0.0

@@ -31,7 +31,7 @@ _ANSWERS_SEARCHED_FOR_SCORES = 20
 _LONGEST_QUOTE = 300
 
 
-def open_http(table: dict[str, Any], catalogue: Catalogue) -> "HttpTarget":
+def open_http(table: dict[str, Any], catalogue: Catalogue) -> HttpTarget:
     """The target that a TOML file describes. Nothing is sent until it is asked."""
     with one_line_errors("HTTP target"):
         return HttpTarget(HttpSettings.model_validate(table), catalogue)
