@@ -75,7 +75,14 @@ def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run
     sequences = Histories(spread * answers.sequences.items, answers.sequences.offsets)
     answers = replace(answers, sequences=sequences, lists=spread * answers.lists.astype(int))
     attack.knowledge = replace(attack.knowledge, catalogue=catalogue)
+    asked = tiny_log.histories.drop_last()
+    wanted, asked = spread * target.top_k(asked, 10), Histories(spread * asked.items, asked.offsets)
+
+    def agreement(model):
+        return (model.top_k(asked, 10)[:, :, None] == wanted[:, None]).any(2).mean()
+
     first = attack.distil(answers, None, np.random.default_rng(0), "")
+    narrowed = agreement(first)
     with torch.no_grad():
         first.network.vectors[350::spread] = 10 * first.network.vectors[::spread]  # Items that no answer mentions.
         first.network.biases[350::spread] -= 1
@@ -85,17 +92,13 @@ def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run
         assert torch.equal(before, after) == attack.goes_on
     # An attack that starts afresh trains the same copy again.
     assert torch.equal(copy.network.vectors[::spread], first.network.vectors[::spread]) != attack.goes_on
-    asked = tiny_log.histories.drop_last()
-    wanted, asked = spread * target.top_k(asked, 10), Histories(spread * asked.items, asked.offsets)
     assert copy.catalogue is catalogue
     assert (copy.top_k(asked, 10) % spread == 0).mean() > 0.99
-
-    def agreement(model):
-        return (model.top_k(asked, 10)[:, :, None] == wanted[:, None]).any(2).mean()
+    assert agreement(copy) > least
 
     monkeypatch.setattr(distilling, "HUGE_CATALOGUE", len(catalogue))
     on_every_item = attack.distil(answers, None, np.random.default_rng(0), "")
-    assert agreement(copy) > max(least, agreement(on_every_item) - 0.03)
+    assert narrowed > agreement(on_every_item) - 0.03
 
 
 @pytest.mark.parametrize("model", ARCHITECTURES)

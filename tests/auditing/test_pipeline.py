@@ -22,10 +22,12 @@ k = 20
 calls = [200, 1200]
 [training]
 width = 16
-epochs = 3
+epochs = 6
+dropout = 0.1
+learning_rate = 0.01
 [copies]
 width = 16
-epochs = 4
+epochs = 8
 """
 
 

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import numpy as np
@@ -115,8 +116,10 @@ def test_the_lists_stay_on_disk(tmp_path):
     tracemalloc.start()
     for _ in range(1000):
         oracle.ask(histories)
+    gc.collect()
     held = tracemalloc.get_traced_memory()[0]
     examples = oracle.examples()
+    gc.collect()  # It also empties Python's lists of spare tuples.
     added = tracemalloc.get_traced_memory()[0] - held
     tracemalloc.stop()
     assert examples.lists.tolist() == [list(range(100))] * 2000
