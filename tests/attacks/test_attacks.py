@@ -66,9 +66,11 @@ def test_every_attack_beats_the_floor_and_finds_out_the_seen_filter(run, tiny_lo
 
 
 # The pairwise loss draws its negatives from the whole catalogue, and here nearly all of them teach it nothing.
-@pytest.mark.parametrize(("name", "least"), [("blend", 0.5), ("autoregressive", 0.25)])
-def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run, tiny_log, monkeypatch, name, least):
-    target, attack, oracle = run(name, 1500, epochs=15, model="sasrec")
+@pytest.mark.parametrize(("name", "epochs", "least"), [("blend", 6, 0.5), ("autoregressive", 15, 0.25)])
+def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(
+    run, tiny_log, monkeypatch, name, epochs, least
+):
+    target, attack, oracle = run(name, 1500, epochs=epochs, model="sasrec")
     answers, spread = oracle.examples(), 700
     # Item i becomes item 700 i, among 84,000.
     catalogue = Catalogue(tuple(map(str, range(spread * len(tiny_log.catalogue)))))
@@ -94,11 +96,10 @@ def test_a_copy_of_a_huge_catalogue_learns_only_what_the_transcript_mentions(run
     assert torch.equal(copy.network.vectors[::spread], first.network.vectors[::spread]) != attack.goes_on
     assert copy.catalogue is catalogue
     assert (copy.top_k(asked, 10) % spread == 0).mean() > 0.99
-    assert agreement(copy) > least
 
     monkeypatch.setattr(distilling, "HUGE_CATALOGUE", len(catalogue))
     on_every_item = attack.distil(answers, None, np.random.default_rng(0), "")
-    assert narrowed > agreement(on_every_item) - 0.03
+    assert min(narrowed, agreement(copy)) > max(least, agreement(on_every_item) - 0.03)
 
 
 @pytest.mark.parametrize("model", ARCHITECTURES)
